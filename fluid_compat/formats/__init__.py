@@ -1,0 +1,1 @@
+"""Fluid's files: programs, tensor streams, checkpoints. Nothing here needs an executor."""

@@ -1,0 +1,102 @@
+"""What every weight format has in common: a header now, and the values on request."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from fluid_compat.formats.diagnosis import Malformed
+from fluid_compat.formats.proto import VarType
+
+MAX_RANK = 32
+CHUNK = 1 << 20
+_ALIGNMENT = 64
+
+DTYPES: dict[int, np.dtype] = {
+    getattr(VarType, code): np.dtype(dtype)
+    for code, dtype in {
+        "BOOL": "bool",
+        "INT8": "int8",
+        "INT16": "int16",
+        "INT32": "int32",
+        "INT64": "int64",
+        "UINT8": "uint8",
+        "SIZE_T": "uint64",
+        "FP16": "float16",
+        "FP32": "float32",
+        "FP64": "float64",
+        "BF16": ml_dtypes.bfloat16,
+        "COMPLEX64": "complex64",
+        "COMPLEX128": "complex128",
+    }.items()
+}
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A value in memory. With `rows`, `values` are those rows of a table `height` rows tall."""
+
+    values: np.ndarray
+    lod: Sequence[Sequence[int]] = ()
+    rows: np.ndarray | None = None
+    height: int = 0
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A value in a file, whose declared size has been checked against the file's."""
+
+    source: Path | str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read: Callable[[], Tensor]
+    has_lod: bool = False
+    is_rows: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the values."""
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+def checked_size(shape: Sequence[int], dtype: np.dtype) -> int:
+    """The bytes that a declared shape needs, refusing shapes that no array can have."""
+    if len(shape) > MAX_RANK:
+        raise Malformed(f"is damaged: it declares {len(shape)} dimensions (limit: {MAX_RANK})")
+    sizes_valid = all(type(size) is int and size >= 0 for size in shape)
+    if not sizes_valid or math.prod(size or 1 for size in shape) >= 1 << 58:
+        raise Malformed(f"is damaged: it declares the shape {list(shape)!s:.100}")
+    return math.prod(shape) * dtype.itemsize
+
+
+def allocate(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+    """An empty array, aligned so that XLA on the CPU can use it without a copy."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def bytes_of(array: np.ndarray) -> memoryview:
+    """An array's bytes in C order; a view of its memory where that is contiguous."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def read_array(file: Any, shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+    """Read an array straight into its final memory."""
+    array = allocate(shape, dtype)
+    memory = bytes_of(array)
+    for start in range(0, len(memory), CHUNK):
+        piece = memory[start : start + CHUNK]
+        if file.readinto(piece) != len(piece):
+            raise Malformed("is cut short: it ends inside a tensor's values")
+    return array
+
+
+def native(array: np.ndarray) -> np.ndarray:
+    """The array in C order and this machine's byte order, as the rest of the code assumes."""
+    return np.asarray(array, array.dtype.newbyteorder("="), order="C")

@@ -1,0 +1,1 @@
+"""`paddle.fluid.proto`: the protobuf messages of Fluid's files."""
