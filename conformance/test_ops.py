@@ -1,0 +1,128 @@
+"""Every case, on both tiers, against what Paddle 1.8.5 did. FAMILY=a,b runs only those."""
+
+import functools
+import os
+
+import numpy as np
+import pytest
+
+from conformance.observe import SCHEMA, load_recording, observe, output_weights
+from conformance.table import cases_of, families
+from fluid_compat.errors import FluidError
+from fluid_compat.ops import lookup, registered
+from fluid_compat.values import Ragged
+
+CHOSEN = os.environ["FAMILY"].split(",") if os.environ.get("FAMILY") else families()
+CASES = [pytest.param(f, case, id=f"{f}-{case.name}") for f in CHOSEN for case in cases_of(f)]
+recorded = functools.cache(load_recording)
+
+
+def assert_same_values(case, got, want):
+    assert sorted(got) == sorted(want)
+    for name, expected in want.items():
+        facts = ("dtype", "shape", "lod")
+        assert [got[name][k] for k in facts] == [expected[k] for k in facts], name
+        if not expected["dtype"].startswith("float"):
+            assert got[name]["data"] == expected["data"], name
+            continue
+        tolerance = case.tolerance * {"float16": 200, "float64": 1e-3}.get(expected["dtype"], 1)
+        data = np.array(expected["data"], float)
+        size = np.abs(data[np.isfinite(data)]).max(initial=0)
+        bounds = {"rtol": tolerance * 10, "atol": tolerance * min(max(size, 1e-3), 100)}
+        np.testing.assert_allclose(got[name]["data"], data, err_msg=name, **bounds)
+
+
+def described(array):
+    array = np.asarray(array)
+    data = array.ravel().tolist()
+    return {"dtype": str(array.dtype), "shape": list(array.shape), "lod": [], "data": data}
+
+
+def from_formula(case):
+    """The values of a case's NumPy formula, with gradients by central differences."""
+
+    def outputs(arrays):
+        found = case.expect(*arrays)
+        return list(found) if isinstance(found, (list, tuple)) else [found]
+
+    arrays = case.arrays()
+    values = {f"out{i}": described(out) for i, out in enumerate(outputs(arrays))}
+    weights = [output_weights(case, i, like) for i, like in enumerate(values.values())]
+    wide = [a.astype("float64") if a.dtype.kind == "f" else a for a in arrays]
+
+    def total():
+        return sum((o * w).sum() for o, w in zip(outputs(wide), weights) if w.dtype.kind == "f")
+
+    for index, (each, array) in enumerate(zip(case.inputs, arrays)):
+        if case.grad and each.grad and array.dtype.kind == "f":
+            slopes = np.zeros(array.shape)
+            for at in np.ndindex(*array.shape):
+                for sign in (1, -1):
+                    wide[index][at] = float(array[at]) + sign * 1e-6
+                    slopes[at] += sign * total() / 2e-6
+                wide[index][at] = array[at]
+            values[f"d in{index}"] = described(slopes.astype(array.dtype))
+    return values
+
+
+@pytest.fixture(autouse=True)
+def poisoned_padding(monkeypatch):
+    """Fill every padding row with NaN, or with an integer that no table holds."""
+    padded = Ragged.padded
+
+    def poisoned(value):
+        if not value.exact:
+            return value
+        value = padded(value)
+        data = np.array(value.data)
+        data[int(value.rows) :] = {"f": np.nan, "i": 101}.get(data.dtype.kind, 1)
+        return value.with_data(data)
+
+    monkeypatch.setattr(Ragged, "padded", poisoned)
+
+
+@pytest.mark.parametrize(("family", "case"), CASES)
+def test_case(family, case, monkeypatch):
+    want = {"values": from_formula(case)} if case.expect else recorded(family).get(case.name)
+    assert want, "record it with `python -m conformance.record`"
+    for tier in ("whole", "op"):
+        monkeypatch.setenv("FLUID_COMPAT_TIER", tier)
+        if case.raises:
+            with pytest.raises((FluidError, TypeError, ValueError, IndexError)):
+                observe(case)
+            continue
+        got = observe(case, known=want["values"])
+        assert_same_values(case, got["values"], want["values"])
+        if "graph" in want and not case.other_graph:
+            assert got["graph"] == want["graph"]
+            assert case.other_shapes or got["shapes"] == want["shapes"]
+    if "lod" in want and case.lod:
+        monkeypatch.setenv("FLUID_COMPAT_TIER", "whole")
+        assert_same_values(case, observe(case, True, want["lod"])["values"], want["lod"])
+
+
+def op_types_of(family, case):
+    if case.expect or (case.other_graph and not case.raises):
+        graph = observe(case, run=False)["graph"]
+    else:
+        graph = recorded(family).get(case.name, {}).get("graph", [])
+    return {line.split()[0] for line in graph}
+
+
+@pytest.mark.skipif("FAMILY" in os.environ, reason="it needs every family")
+def test_every_op_has_a_case():
+    covered = set().union(*(op_types_of(f, case) for f in families() for case in cases_of(f)))
+    ours = [t for t in registered() if lookup(t).function.__module__.startswith("fluid_compat")]
+    assert sorted(set(ours) - covered) == []
+
+
+def test_attribute_defaults_are_paddles():
+    """A saved model may leave an attribute out, and then the function's default decides."""
+    wrong = [
+        f"{op_type}.{name}"
+        for op_type in set(registered()) & set(SCHEMA)
+        for name, default in lookup(op_type).attrs.items()
+        for paddles in SCHEMA[op_type]["attrs"].get(name, [None])[1:]
+        if (list(default) if isinstance(default, tuple) else default) != pytest.approx(paddles)
+    ]
+    assert sorted(wrong) == []

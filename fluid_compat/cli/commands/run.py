@@ -1,0 +1,17 @@
+"""Run a Fluid script or module, as `python` would."""
+
+from __future__ import annotations
+
+import argparse
+
+from ..script import run_script
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-m", dest="module", action="store_true", help="TARGET is a module's name")
+    parser.add_argument("target", nargs=argparse.PARSER, metavar="TARGET", help="and its arguments")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    target, *rest = arguments.target
+    return run_script(target, rest, arguments.module)

@@ -1,0 +1,75 @@
+"""Running a user's script or module as `python` would."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import pkgutil
+import runpy
+import sys
+import traceback
+from collections.abc import Sequence
+from types import ModuleType, TracebackType
+
+from ..alias import install
+from ..errors import PACKAGE, FluidError, full_tracebacks
+
+
+def install_for_children() -> None:
+    site = os.path.join(os.path.dirname(__file__), "site")
+    paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
+    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([site, *paths]))
+    os.environ["FLUID_COMPAT_PREFIX"] = sys.prefix
+
+
+def _set_first_path(entry: str) -> None:
+    if not sys.flags.safe_path:
+        sys.path[0] = entry
+
+
+def _execute(target: str, is_module: bool) -> None:
+    if is_module:
+        _set_first_path(os.getcwd())
+        runpy.run_module(target, run_name="__main__", alter_sys=True)
+    elif pkgutil.get_importer(target) is not None:  # a folder or a zip file
+        runpy.run_path(target, run_name="__main__")
+    else:
+        # Not runpy: the script stays __main__ after its last line, for threads and exit handlers.
+        path = os.path.abspath(target)
+        _set_first_path(os.path.dirname(os.path.realpath(target)))
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        main.__dict__.update(__file__=path, __builtins__=builtins, __cached__=None)
+        with open(path, "rb") as file:
+            code = compile(file.read(), path, "exec", dont_inherit=True)
+        exec(code, main.__dict__)
+
+
+def _users_frames(error: BaseException) -> TracebackType | None:
+    """Without the frames that started the script; for an error of ours, without any of ours."""
+    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    ours = [f.f_code.co_filename.startswith((PACKAGE, "<frozen")) for f, _ in frames]
+    first = ours.index(False) if False in ours else len(frames)
+    explained = isinstance(error, FluidError) or '\n  File "' in str(error)
+    kept = None
+    for index in reversed(range(first, len(frames))):
+        if not (explained and ours[index]):
+            kept = TracebackType(kept, frames[index][0], -1, frames[index][1])
+    return kept
+
+
+def run_script(target: str, arguments: Sequence[str], is_module: bool = False) -> int:
+    """Run it with `paddle` aliased, and return its exit status. SystemExit passes through."""
+    if not is_module and not os.path.exists(target):
+        print(f"fluid-compat: cannot open {target!r}: no such file", file=sys.stderr)
+        return 2
+    install()
+    install_for_children()
+    sys.argv = [target, *arguments]
+    try:
+        _execute(target, is_module)
+    except Exception as error:
+        if not full_tracebacks():
+            error = error.with_traceback(_users_frames(error))
+        sys.excepthook(type(error), error, error.__traceback__)
+        return 1
+    return 0

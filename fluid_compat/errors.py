@@ -1,0 +1,94 @@
+"""Errors and warnings that point at the user's line."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import linecache
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+from typing import NamedTuple
+
+PACKAGE = os.path.dirname(__file__) + os.sep
+_warned: set[str] = set()
+
+
+class FluidError(Exception):
+    """The base of our errors. Legacy code catches it as `fluid.core.EnforceNotMet`."""
+
+
+class OpError(FluidError, ValueError):
+    """An op was given shapes, dtypes or values that it cannot take."""
+
+
+class FeedError(FluidError, ValueError):
+    """A feed, a fetch or a Scope variable is missing or does not fit the program."""
+
+
+class UnsupportedError(FluidError, NotImplementedError):
+    """The code asks for something that this package does not have."""
+
+
+class EOFException(Exception):
+    """A reader has reached the end of its epoch."""
+
+
+class FluidWarning(UserWarning):
+    """The code runs, but probably not as its author meant."""
+
+
+class Origin(NamedTuple):
+    """A line of the user's code."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        source = linecache.getline(self.file, self.line).strip()
+        return f'File "{self.file}", line {self.line}' + (f"\n    {source}" if source else "")
+
+
+def user_origin() -> Origin | None:
+    """The innermost line on the stack that is not ours."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if not file.startswith((PACKAGE, "<frozen")) and file != contextlib.__file__:
+            return Origin(file, frame.f_lineno)
+        frame = frame.f_back
+    return None
+
+
+def located(message: str, origin: Origin | None) -> str:
+    """The message, followed by the line that it is about."""
+    return f"{message}\n  {origin}" if origin else message
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known names, or nothing."""
+    near = difflib.get_close_matches(name, list(known), n=3)
+    return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+
+
+def warn_once(message: str) -> None:
+    """Warn at the user's line, once per process."""
+    if message not in _warned:
+        _warned.add(message)
+        file, line = user_origin() or ("fluid_compat", 0)
+        warnings.warn_explicit(message, FluidWarning, file, line)
+
+
+def full_tracebacks() -> bool:
+    """Whether the user asked to see our own frames."""
+    return os.environ.get("FLUID_COMPAT_TRACEBACK", "0") not in ("", "0")
+
+
+def without_our_frames(error: FluidError) -> FluidError:
+    """The same error, ready to be raised again from the public entry point."""
+    if full_tracebacks():
+        return error
+    error.__cause__, error.__suppress_context__ = None, True
+    return error.with_traceback(None)

@@ -1,0 +1,63 @@
+"""The gradient ops of one op, with the types and slots that Paddle gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..ops import lookup
+from ..ops.base.schema import GradientTemplate, schema_of
+from .links import Signature, forward_type
+from .names import GRAD
+from .operator import Operator
+
+Attrs = dict[str, Any]
+_UNSCALED = {"scale": 1.0, "bias": 0.0, "bias_after_scale": True}
+# Ops whose gradient is an ordinary op, and that op's attributes.
+MIRRORS: dict[str, Callable[[Attrs], Attrs]] = {
+    "assign": lambda attrs: {},
+    "cast": lambda attrs: {"in_dtype": attrs["out_dtype"], "out_dtype": attrs["in_dtype"]},
+    "cumsum": lambda attrs: {**attrs, "reverse": not attrs["reverse"]},
+    "flip": dict,
+    "reverse": dict,
+    "scale": lambda attrs: {**_UNSCALED, "scale": attrs["scale"]},
+    "sequence_reverse": dict,
+    "sign": lambda attrs: {**_UNSCALED, "scale": 0.0},
+    "split": lambda attrs: {"axis": attrs["axis"]},
+    "sum": lambda attrs: _UNSCALED,
+    "unbind": lambda attrs: {"axis": attrs["axis"]},
+}
+
+
+class Recipe(NamedTuple):
+    """`linked` ops get their numbers from their forward op. `zeros` fills absent gradients."""
+
+    template: GradientTemplate
+    attrs: Attrs
+    linked: bool
+    zeros: bool
+
+
+def has_gradient(op: Operator) -> bool:
+    definition = lookup(op.type)
+    if definition is not None:
+        return definition.differentiable
+    # An op that we lack counts too, so that it is refused by name and not skipped.
+    schema = schema_of(op.type)
+    return schema.differentiable if schema else True
+
+
+def recipe(op: Operator, signature: Signature) -> Recipe:
+    schema = schema_of(op.type)
+    recorded = schema.gradient if schema else None
+    attrs = {name: value for name, value in op.attrs.items() if not name.startswith("op_")}
+    if recorded and op.type in MIRRORS and not attrs.get("flatten"):
+        return Recipe(recorded, MIRRORS[op.type](attrs), linked=False, zeros=True)
+    usual = recorded and all(slot.endswith(GRAD) for slot in recorded.outputs)
+    if recorded and usual and forward_type(recorded.type) == op.type:
+        return Recipe(recorded, attrs, linked=True, zeros=True)
+    inputs = {slot: f"in:{slot}" for slot in signature.inputs}
+    inputs |= {slot + GRAD: f"out:{slot}{GRAD}" for slot in signature.outputs}
+    outputs = {slot + GRAD: f"in:{slot}{GRAD}" for slot in signature.inputs}
+    template = GradientTemplate(f"{op.type}_grad", inputs, outputs)
+    return Recipe(template, {} if op.sub_blocks else attrs, linked=True, zeros=False)

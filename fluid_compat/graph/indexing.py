@@ -1,0 +1,154 @@
+"""`variable[...]`, to read and to assign."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import located, user_origin
+from ..values import VarType
+from . import names
+from .constants import as_variable, emit
+
+if TYPE_CHECKING:
+    from .block import Block
+
+# What Paddle writes for "to the end".
+END = 10000000
+
+
+def _is_variable(item: Any) -> bool:
+    return hasattr(item, "block")
+
+
+def _is_position(item: Any) -> bool:
+    """Whether an index picks one position. Paddle has no rank 0, so a [1] Variable does."""
+    if _is_variable(item):
+        return item.shape == (1,) and item.dtype != VarType.BOOL
+    return isinstance(item, int | np.integer)
+
+
+def _items(var: Any, index: Any) -> list[Any]:
+    items = list(index) if isinstance(index, tuple) else [index]
+    masks = [item for item in items if _is_variable(item) and item.dtype == VarType.BOOL]
+    used = sum(item is not None and item is not Ellipsis for item in items)
+    used += sum(len(mask.shape) - 1 for mask in masks)
+    if var.shape and used > len(var.shape):
+        message = f"{used} indices are too many for {var.name!r}, whose shape is {var.shape}"
+        raise IndexError(located(message, user_origin()))
+    rest = [slice(None)] * (len(var.shape) - used)
+    return [part for item in items for part in (rest if item is Ellipsis else [item])]
+
+
+def _int32(block: Block, value: Any) -> Any:
+    if _is_variable(value):
+        return value if value.dtype == VarType.INT32 else value.astype("int32")
+    out = block.create_var(dtype="int32", stop_gradient=True)
+    attrs = {"shape": [1], "dtype": VarType.INT32, "value": float(value), "force_cpu": True}
+    block.append_op("fill_constant", {}, {"Out": out}, attrs)
+    return out
+
+
+def _position_bounds(var: Any, axis: int, position: Any) -> tuple[Any, Any, int]:
+    if _is_variable(position):
+        block, start = var.block.program.current_block(), position
+        one, end = _int32(block, 1), block.create_var(dtype="int32")
+        block.append_op("elementwise_add", {"X": _int32(block, start), "Y": one}, {"Out": end})
+        return start, end, 1
+    size = var.shape[axis] if var.shape else -1
+    if size >= 0 and not -size <= position < size:
+        message = f"index {position} is out of range for axis {axis} of {var.name!r}, {var.shape}"
+        raise IndexError(located(message, user_origin()))
+    return position, END if position == -1 else position + 1, 1
+
+
+def _sliced(var: Any, items: list[Any]) -> Any:
+    block = var.block.program.current_block()
+    bounds, dropped, flipped = {}, [], []
+    for axis, item in enumerate(items):
+        if not isinstance(item, slice):
+            bounds[axis] = _position_bounds(var, axis, item)
+            dropped.append(axis)
+            continue
+        step = 1 if item.step is None else item.step
+        whole = item.start is None and item.stop is None and not _is_variable(step)
+        if whole and step == -1:
+            flipped.append(axis)
+        elif not (whole and step == 1):
+            first, last = (-1, -END) if not _is_variable(step) and step < 0 else (0, END)
+            start = first if item.start is None else item.start
+            bounds[axis] = start, last if item.stop is None else item.stop, step
+    out = var
+    if bounds:
+        columns = dict(zip(("starts", "ends", "strides"), zip(*bounds.values())))
+        strided = any(_is_variable(step) or step != 1 for step in columns["strides"])
+        inputs: dict[str, Any] = {"Input": var}
+        flags = [-1 if any(map(_is_variable, row)) else 1 for row in bounds.values()]
+        attrs = {"axes": list(bounds), "decrease_axis": dropped, "infer_flags": flags}
+        for name, column in list(columns.items())[: 3 if strided else 2]:
+            attrs[name] = [-1 if _is_variable(value) else value for value in column]
+            if any(map(_is_variable, column)):
+                inputs[f"{name.title()}TensorList"] = [_int32(block, value) for value in column]
+        op_type = "strided_slice" if strided else "slice"
+        out = block.create_var(name=names.generate(f"{var.name}_{op_type}"), dtype=var.dtype)
+        block.append_op(op_type, inputs, {"Out": out}, attrs)
+    if flipped:
+        source = out
+        axes = [axis - sum(other < axis for other in dropped) for axis in flipped]
+        out = block.create_var(name=names.generate(f"{var.name}_slice_reverse"), dtype=var.dtype)
+        block.append_op("reverse", {"X": source}, {"Out": out}, {"axis": axes})
+    return out
+
+
+def _encoded(block: Block, items: list[Any]) -> tuple[list[str], list[Any]]:
+    """An index as the index_get and index_put ops take it: see `ops/subscript.py`."""
+    pattern, tensors = [], []
+
+    def bound(value: Any) -> str:
+        if _is_variable(value):
+            tensors.append(value)
+            return "?"
+        return "" if value is None else str(int(value))
+
+    for item in items:
+        if isinstance(item, slice):
+            pattern.append(":".join(map(bound, (item.start, item.stop, item.step))))
+        elif item is None:
+            pattern.append("new")
+        elif _is_position(item):
+            pattern.append(bound(item))
+        else:
+            tensors.append(as_variable(item, block))
+            pattern.append("array")
+    return pattern, tensors
+
+
+def get_item(var: Any, index: Any) -> Any:
+    """Positions and slices as in Paddle; masks, index arrays and None as in NumPy."""
+    items, block = _items(var, index), var.block.program.current_block()
+    if all(isinstance(item, slice) or _is_position(item) for item in items):
+        return _sliced(var, items)
+    pattern, tensors = _encoded(block, items)
+    return emit(block, "index_get", {"X": var, "Indices": tensors}, var.dtype, pattern=pattern)
+
+
+def set_item(var: Any, index: Any, value: Any) -> None:
+    """Assign as NumPy does. Ops appended earlier keep seeing the old value."""
+    block = var.block.program.current_block()
+    pattern, tensors = _encoded(block, _items(var, index))
+    value = as_variable(value, block, var.dtype)
+    if value.dtype != var.dtype:
+        value = value.astype(var.dtype)
+    inputs = {"X": var, "Value": value, "Indices": tensors}
+    block.append_op("index_put", inputs, {"Out": var}, {"pattern": pattern})
+    if not var.persistable and var.stop_gradient and not value.stop_gradient:
+        var.stop_gradient = False  # `zeros[mask] = x` must pass a gradient to x
+
+
+def iterate(var: Any) -> Iterator[Any]:
+    if not var.shape or var.shape[0] < 0:
+        message = f"cannot iterate over {var.name!r}: its first size is not known until it runs"
+        raise TypeError(located(message, user_origin()))
+    return (var[row] for row in range(var.shape[0]))

@@ -1,0 +1,213 @@
+"""An op with its attributes fixed, as a hashable function from a list of values to another."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ...errors import UnsupportedError
+from ...values import Array, Ragged, SelectedRows, Value
+from .randomness import Random
+from .registry import OpDef
+from .rows import Arguments, NeedsHost, lower_to_dense, restore_rows
+from .schema import Slot
+
+
+@jax.tree_util.register_static
+class Known:
+    """A small array whose value is known while tracing, and is part of what gets compiled."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = np.asarray(array)
+        self._identity = (self.array.shape, self.array.dtype, self.array.tobytes())
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Known) and self._identity == other._identity
+
+
+def is_traced(value: Value) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+
+
+def on_host(value: Value) -> Value:
+    """The value in NumPy, without padding."""
+    if isinstance(value, Ragged):
+        return value.trimmed()
+    return np.asarray(value) if isinstance(value, jax.Array) else value
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def grouped(slots: Sequence[Slot], counts: Sequence[int], values: Sequence[Value]) -> Arguments:
+    """One entry per slot, from a flat list."""
+    remaining = iter(values)
+    groups = [[next(remaining) for _ in range(count)] for count in counts]
+    return [group if slot.many else next(iter(group), None) for slot, group in zip(slots, groups)]
+
+
+def flattened(slots: Sequence[Slot], counts: Sequence[int], entries: Arguments) -> list[Value]:
+    """The inverse of `grouped`. Trailing slots may be left out."""
+    values: list[Value] = []
+    for index, (slot, count) in enumerate(zip(slots, counts)):
+        entry = entries[index] if index < len(entries) else None
+        group = [None] * count if entry is None else list(entry) if slot.many else [entry]
+        if count and len(group) != count:
+            raise ValueError(f"it gives {len(group)} values for {count} variables in {slot.name}")
+        values += group[:count]
+    return values
+
+
+class Computation:
+    """What the runtime runs. Equal computations share their compiled code."""
+
+    host = False  # runs in NumPy, never in a trace
+    random = False  # needs a key
+    effects = False  # runs even when nothing reads its outputs
+    needs_values = False  # must be specialised before it is traced
+    takes_known = False  # has a body: takes Known inputs as they are, and can be `driven`
+    name = "computation"
+
+    def static_positions(self) -> Sequence[int]:
+        """The inputs that it would like as numbers while it is traced."""
+        return ()
+
+    def optional_positions(self) -> Sequence[int]:
+        """The inputs that may be None, because no op has written them yet."""
+        return ()
+
+    def driven(self, inputs: Sequence[Value], key: Array) -> list[Value]:
+        """Run a body that cannot be traced, with the host deciding what runs next."""
+        raise NotImplementedError
+
+    def driven_gradient(self, gradient: Any, inputs: Sequence[Value], key: Array) -> list[Value]:
+        """What `driven` is for this computation's Gradient."""
+        raise UnsupportedError(f"no gradient of {self.name} when its body cannot be compiled")
+
+    def specialised(self, inputs: Sequence[Value]) -> Self:
+        """A copy that holds what it must know of these inputs to fix its output shapes."""
+        return self
+
+    def __call__(self, inputs: Sequence[Value], key: Array, xp: Any = jnp) -> list[Value]:
+        raise NotImplementedError
+
+
+@dataclasses.dataclass(frozen=True)
+class Forward(Computation):
+    """A registered op. The counts say how many values each of its slots holds."""
+
+    definition: OpDef
+    attrs: tuple[tuple[str, Any], ...]
+    input_counts: tuple[int, ...]
+    output_counts: tuple[int, ...]
+    statics: tuple[tuple[int, Known], ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        definition: OpDef,
+        attrs: Mapping[str, Any],
+        input_counts: Sequence[int],
+        output_counts: Sequence[int],
+    ) -> Forward:
+        for slot, count in zip(definition.inputs, input_counts):
+            if not count and not slot.optional:
+                raise ValueError(f"its input {slot.name} is missing")
+            if count > 1 and not slot.many:
+                raise ValueError(f"its input {slot.name} takes one variable, not {count}")
+        chosen = {name: attrs.get(name, default) for name, default in definition.attrs.items()}
+        for name, value in chosen.items():
+            if value is inspect.Parameter.empty:
+                raise ValueError(f"its attribute {name} is missing")
+        frozen = tuple((name, _frozen(value)) for name, value in chosen.items())
+        return cls(definition, frozen, tuple(input_counts), tuple(output_counts))
+
+    @property
+    def host(self) -> bool:  # type: ignore[override]
+        return self.definition.host
+
+    @property
+    def random(self) -> bool:  # type: ignore[override]
+        return "rng" in self.definition.injected
+
+    @property
+    def effects(self) -> bool:  # type: ignore[override]
+        return self.definition.effects
+
+    @functools.cached_property
+    def needs_values(self) -> bool:  # type: ignore[override]
+        return bool(self.definition.measure or self.positions(self.definition.static))
+
+    @functools.cached_property
+    def input_slots(self) -> list[str]:
+        """The slot of each input."""
+        pairs = zip(self.definition.inputs, self.input_counts)
+        return [slot.name for slot, count in pairs for _ in range(count)]
+
+    def positions(self, slots: frozenset[str]) -> list[int]:
+        return [index for index, slot in enumerate(self.input_slots) if slot in slots]
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.definition.type
+
+    def static_positions(self) -> Sequence[int]:
+        return self.positions(self.definition.static)
+
+    def optional_positions(self) -> Sequence[int]:
+        return self.positions(frozenset(slot.name for slot in self.definition.outputs))
+
+    def specialised(self, inputs: Sequence[Value]) -> Self:
+        definition, attrs = self.definition, dict(self.attrs)
+        statics = [(index, inputs[index]) for index in self.positions(definition.static)]
+        if is_traced(statics):
+            raise NeedsHost
+        if definition.measure:
+            arguments = grouped(definition.inputs, self.input_counts, inputs)
+            try:
+                attrs.update(definition.measure(*arguments, **attrs))
+            except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError):
+                raise NeedsHost from None
+        known = tuple(
+            (i, Known(v.trimmed().data if isinstance(v, Ragged) else v)) for i, v in statics
+        )
+        frozen = tuple((name, _frozen(value)) for name, value in attrs.items())
+        return dataclasses.replace(self, attrs=frozen, statics=known)
+
+    def arguments(self, inputs: Sequence[Value]) -> Arguments:
+        """The inputs by slot, with static ones as NumPy and sparse ones as the op takes them."""
+        inputs = list(inputs)
+        for index, known in self.statics:
+            inputs[index] = known.array
+        if not self.definition.sparse:
+            inputs = [v.to_dense() if isinstance(v, SelectedRows) else v for v in inputs]
+        return grouped(self.definition.inputs, self.input_counts, inputs)
+
+    def keywords(self, key: Array, xp: Any) -> dict[str, Any]:
+        supplied = {"xp": xp, "rng": Random(key, xp)}
+        return dict(self.attrs, **{name: supplied[name] for name in self.definition.injected})
+
+    def __call__(self, inputs: Sequence[Value], key: Array, xp: Any = jnp) -> list[Value]:
+        definition, arguments = self.definition, self.arguments(inputs)
+        dense, lead = lower_to_dense(definition, arguments, dict(self.attrs))
+        outputs = as_entries(definition.function(*dense, **self.keywords(key, xp)))
+        # Outputs that nobody asked for need not be row-wise.
+        outputs = [entry if count else None for entry, count in zip(outputs, self.output_counts)]
+        outputs = restore_rows(definition, arguments, outputs, lead)
+        return flattened(definition.outputs, self.output_counts, outputs)
+
+
+def as_entries(result: Any) -> Arguments:
+    """What an op's function returned, as one entry per output slot."""
+    return list(result) if type(result) is tuple else [result]

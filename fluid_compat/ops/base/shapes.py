@@ -1,0 +1,41 @@
+"""Small helpers for shapes and axes, shared by ops and their shape rules."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ...values import Spec
+
+
+def canonical_axis(axis: int, rank: int) -> int:
+    """The axis counted from the front."""
+    if not -rank <= axis < rank:
+        raise ValueError(f"axis {axis} is out of range for a tensor of rank {rank}")
+    return int(axis) % rank
+
+
+def product(sizes: Iterable[int]) -> int:
+    """The product of static sizes, or -1 if one is unknown."""
+    sizes = list(sizes)
+    return -1 if any(size < 0 for size in sizes) else math.prod(sizes)
+
+
+def like_first(first: Spec, *_: Any, **__: Any) -> Spec:
+    """The shape rule of an op whose output is like its first input."""
+    return Spec(first.shape, first.dtype)
+
+
+def sizes_from(attribute: Sequence[int], tensor: Any = None, pieces: Any = ()) -> list[int]:
+    """Sizes given as one static tensor, a list of them, or an attribute, in that precedence.
+
+    In a shape rule the tensors are Specs, and the sizes that they hold come out as -1.
+    """
+    if isinstance(tensor, Spec):
+        return [-1] * max(product(tensor.shape), 1)
+    if tensor is not None:
+        return [int(size) for size in tensor.ravel()]
+    if pieces and isinstance(pieces[0], Spec):
+        return list(attribute) if len(attribute) == len(pieces) else [-1] * len(pieces)
+    return [int(piece.item()) for piece in pieces] if pieces else list(attribute)

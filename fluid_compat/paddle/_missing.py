@@ -1,0 +1,36 @@
+"""Module attributes that load on first use, and the error for a name that we lack."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import located, suggestion, user_origin
+
+
+def missing_name(module: str, name: str) -> AttributeError:
+    public = module.removeprefix("fluid_compat.")
+    if name.startswith("__"):
+        return AttributeError(f"module {public!r} has no attribute {name!r}")
+    near = suggestion(name, [other for other in vars(sys.modules[module]) if other[0] != "_"])
+    advice = " If it is an op, fluid_compat.register_op adds one as a JAX function."
+    message = f"fluid-compat has no {public}.{name}.{near or advice}"
+    return AttributeError(located(message, user_origin()))
+
+
+def lazy_attributes(module: str, fallback: str | None = None) -> Callable[[str], Any]:
+    """A module's `__getattr__`: it finds submodules, then the names of the `fallback` module."""
+
+    def find(name: str) -> Any:
+        is_package = hasattr(sys.modules[module], "__path__") if name != "__path__" else False
+        if is_package and name.isidentifier() and importlib.util.find_spec(f"{module}.{name}"):
+            return importlib.import_module(f"{module}.{name}")
+        others = vars(importlib.import_module(fallback)) if fallback else {}
+        if name in others and not name.startswith("__"):
+            return others[name]
+        raise missing_name(module, name)
+
+    return find

@@ -1,0 +1,160 @@
+"""Running programs."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...errors import FeedError, FluidError, located, user_origin, without_our_frames
+from ...graph import Operator, Program, Variable, default_main_program
+from ...runtime import CPUPlace, CUDAPlace, LoDTensor, Scope, run_program
+from ...runtime.places import Place, device_of, gpus
+from .compiler import CompiledProgram
+
+__all__ = ["Executor", "global_scope", "scope_guard"]
+
+_scope = Scope()
+
+
+def global_scope() -> Scope:
+    """The Scope that Executors use unless they are given another."""
+    return _scope
+
+
+def _switch_scope(scope: Scope) -> Scope:
+    global _scope
+    if not isinstance(scope, Scope):
+        raise TypeError(f"expected a fluid.Scope, not a {type(scope).__name__}")
+    old, _scope = _scope, scope
+    return old
+
+
+@contextlib.contextmanager
+def scope_guard(scope: Scope) -> Iterator[None]:
+    """Make this the global Scope inside the block."""
+    old = _switch_scope(scope)
+    try:
+        yield
+    finally:
+        _switch_scope(old)
+
+
+def as_numpy(tensor: Any) -> Any:
+    """A tensor, or a list of them, as NumPy."""
+    if isinstance(tensor, list):
+        return [as_numpy(item) for item in tensor]
+    if isinstance(tensor, LoDTensor) and tensor.lod():
+        raise FeedError("this tensor has a LoD, which NumPy cannot hold; pass return_numpy=False")
+    return np.array(tensor)
+
+
+def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True) -> Any:
+    found = (scope or _scope).find_var(name)
+    if found is None:
+        raise FeedError(f"the Scope has no {name!r}; only persistable variables outlive a run")
+    return as_numpy(found.get_tensor()) if return_numpy else found.get_tensor()
+
+
+def _split_fetches(fetch_list: Any, names: list[str], ops: list[Operator]) -> None:
+    """Sort what is to be fetched. What `minimize` returns may be there, to choose what runs."""
+    for item in fetch_list if isinstance(fetch_list, list | tuple) else [fetch_list]:
+        if isinstance(item, Variable | str):
+            names.append(item if isinstance(item, str) else item.name)
+        elif isinstance(item, Operator):
+            ops.append(item)
+        elif isinstance(item, list | tuple):
+            updates = (
+                item and isinstance(item[0], list) and all(isinstance(o, Operator) for o in item[0])
+            )
+            _split_fetches(item[0] if updates else item, names, ops)
+        else:
+            message = f"fetch_list takes Variables or their names, not {item!r:.60}"
+            raise TypeError(located(message, user_origin()))
+
+
+def _pruned(program: Program, fed: Any, names: list[str], ops: list[Operator]) -> Program:
+    """The program that `use_prune` runs. With no optimizer op named, all of them stay."""
+    identity = ("pruned", tuple(fed), tuple(names), tuple(op.identity for op in ops))
+    if identity not in program.derived:
+        updates = [op for op in program.global_block().ops if op.role & 2]
+        program.derived[identity] = program._prune_with_input(fed, [*names, *(ops or updates)])
+    return program.derived[identity]
+
+
+def _read_ops(program: Program) -> list[tuple[Any, list[str]]]:
+    """Each reader of the program, and the variables that it fills."""
+    if "readers" not in program.derived:
+        block = program.global_block()
+        program.derived["readers"] = [
+            (block.var(op.input("Reader")[0]).extras.get("reader"), op.output("Out"))
+            for op in block.ops
+            if op.type == "read"
+        ]
+    return program.derived["readers"]
+
+
+def _with_read_batches(program: Program, feed: Mapping[str, Any]) -> Mapping[str, Any]:
+    for reader, names in _read_ops(program):
+        if reader is not None:  # a loaded program has none, and is fed instead
+            feed = {**feed, **dict(zip(names, reader.next()))}
+    return feed
+
+
+class Executor:
+    """Runs programs on one place: by default a GPU, if there is one."""
+
+    def __init__(self, place: Place | None = None) -> None:
+        self.place = place if place is not None else CUDAPlace(0) if gpus() else CPUPlace()
+        device_of(self.place)
+        self._closed = False
+
+    def close(self) -> None:
+        """Refuse further runs."""
+        self._closed = True
+
+    def run(
+        self,
+        program: Program | CompiledProgram | None = None,
+        feed: Any = None,
+        fetch_list: Any = None,
+        feed_var_name: str = "feed",
+        fetch_var_name: str = "fetch",
+        scope: Scope | None = None,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        return_merged: bool = True,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        """Run a program once, and return the values of `fetch_list`. Programs are always cached."""
+        if self._closed:
+            raise RuntimeError("this Executor is closed")
+        names: list[str] = []
+        ops: list[Operator] = []
+        if fetch_list is not None:
+            _split_fetches(fetch_list, names, ops)
+        try:
+            scope, place, parallel = scope or _scope, self.place, False
+            if isinstance(program, CompiledProgram):
+                parallel = program._is_data_parallel
+                program, feed, scope, place = program._on_one_device(feed, scope, place)
+            program = _checked(program, feed)
+            if use_prune:
+                program = _pruned(program, feed or (), names, ops)
+            feed = _with_read_batches(program, feed or {})
+            results = run_program(program, scope, place, feed, names, return_numpy)
+        except FluidError as error:
+            raise without_our_frames(error)  # noqa: B904
+        return [[result] for result in results] if parallel and not return_merged else results
+
+
+def _checked(program: Any, feed: Any) -> Program:
+    if feed is not None and not isinstance(feed, dict | Mapping):
+        message = f"feed takes a dict of name to array, not a {type(feed).__name__}"
+        raise TypeError(located(message, user_origin()))
+    if program is not None and not isinstance(program, Program):
+        message = f"Executor.run takes a Program, not a {type(program).__name__}"
+        raise TypeError(located(message, user_origin()))
+    return program or default_main_program()

@@ -1,0 +1,106 @@
+"""Programs, their parts, and the places that they run on."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from ...errors import FluidError
+from ...graph import Block, Operator, Parameter, Program, Variable
+from ...graph.defaults import (
+    default_main_program,
+    default_startup_program,
+    program_guard,
+    switch_main_program,
+    switch_startup_program,
+)
+from ...graph.names import grad_var_name, name_scope
+from ...values import var_type as convert_np_dtype_to_dtype_
+from .. import version
+from .._missing import lazy_attributes
+from . import core, unique_name
+from .core import is_compiled_with_cuda
+
+__all__ = [
+    "Block",
+    "Operator",
+    "Parameter",
+    "Program",
+    "Variable",
+    "convert_np_dtype_to_dtype_",
+    "cpu_places",
+    "cuda_pinned_places",
+    "cuda_places",
+    "default_main_program",
+    "default_startup_program",
+    "device_guard",
+    "grad_var_name",
+    "in_dygraph_mode",
+    "is_compiled_with_cuda",
+    "name_scope",
+    "program_guard",
+    "require_version",
+    "switch_main_program",
+    "switch_startup_program",
+    "unique_name",
+]
+__getattr__ = lazy_attributes(__name__)
+
+
+def in_dygraph_mode() -> bool:
+    """False: `fluid` always builds a graph here."""
+    return False
+
+
+def _cpu_num() -> int:
+    return int(os.environ.get("CPU_NUM") or 1)
+
+
+def cpu_places(device_count: int | None = None) -> list[core.CPUPlace]:
+    """One CPUPlace per device; by default, CPU_NUM of them."""
+    return [core.CPUPlace()] * (_cpu_num() if device_count is None else device_count)
+
+
+def cuda_pinned_places(device_count: int | None = None) -> list[core.CUDAPinnedPlace]:
+    """As `cpu_places`, of CUDAPinnedPlace."""
+    return [core.CUDAPinnedPlace()] * len(cpu_places(device_count))
+
+
+def cuda_places(device_ids: int | Sequence[int] | None = None) -> list[core.CUDAPlace]:
+    """The given GPUs, or those of FLAGS_selected_gpus, or all."""
+    if device_ids is None:
+        selected = os.environ.get("FLAGS_selected_gpus")  # noqa: SIM112
+        everything = range(core.get_cuda_device_count())
+        device_ids = [int(part) for part in selected.split(",")] if selected else everything
+    numbers = [device_ids] if isinstance(device_ids, int) else device_ids
+    return [core.CUDAPlace(number) for number in numbers]
+
+
+@contextlib.contextmanager
+def device_guard(device: str | None = None) -> Iterator[None]:
+    """A placement hint. It cannot change a result, and a step runs on one device."""
+    if device not in ("cpu", "gpu", "", None):
+        raise ValueError(f"device_guard takes 'cpu', 'gpu' or None, not {device!r}")
+    yield
+
+
+def require_version(min_version: str, max_version: str | None = None) -> None:
+    """Raise unless 1.8.5 is in this range."""
+
+    def parsed(text: str) -> tuple[int, ...]:
+        if not isinstance(text, str):
+            raise TypeError(f"a version is a string such as '1.6.0', not {text!r}")
+        if not re.fullmatch(r"\d+(\.\d+){0,3}", text):
+            raise ValueError(f"{text!r} is not a version such as '1.6.0'")
+        return tuple(map(int, (text + ".0.0.0").split(".")[:4]))
+
+    ours = parsed(version.full_version)
+    if ours < parsed(min_version) or (max_version is not None and ours > parsed(max_version)):
+        wanted = f"{min_version} to {max_version}" if max_version else f"{min_version} or later"
+        raise FluidError(f"this code needs Paddle {wanted}; fluid-compat is {version.full_version}")
+
+
+def _get_var(name: str, program: Program | None = None) -> Variable:
+    return (program or default_main_program()).global_block().var(name)

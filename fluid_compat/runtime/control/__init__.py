@@ -1,0 +1,1 @@
+"""Ops with sub-blocks."""

@@ -1,0 +1,184 @@
+"""Running one instruction. Both tiers go through here, which is why they agree."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..errors import EOFException, FluidError, OpError
+from ..graph.inference import op_error
+from ..ops.base.checks import Flag, collecting
+from ..ops.base.computation import Computation, Forward, Known, on_host
+from ..ops.base.gradient import Gradient, Pullback
+from ..ops.base.randomness import derive_key
+from ..ops.base.rows import NeedsHost
+from ..values import Array, Ragged, RowUpdate, SelectedRows, Value
+from .routine import Instruction
+
+Env = dict[int, Value]
+LARGEST_FOLD = 4096
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Pinned:
+    """A hashable object that passes through `jax.jit` as part of the structure."""
+
+    held: Any
+
+
+def plain(value: Value) -> Value:
+    return value.array if isinstance(value, Known) else value
+
+
+@functools.lru_cache(maxsize=4096)
+def kernel(computation: Computation) -> Callable[..., Any]:
+    """The jitted computation. Equal layers share it, and so are traced and compiled once."""
+
+    def run(inputs: list[Value], key: Array, healthy: Array) -> Any:
+        with collecting() as flags:
+            outputs = computation(inputs, key)
+        by_rows = tuple(isinstance(value, RowUpdate) for value in outputs)
+        outputs = [v.applied(healthy) if rows else v for v, rows in zip(outputs, by_rows)]
+        return outputs, (flags, Pinned(by_rows))
+
+    run.__name__ = computation.name
+    return jax.jit(run)
+
+
+@contextlib.contextmanager
+def blamed_on(instruction: Instruction, inputs: Sequence[Value]) -> Iterator[None]:
+    """Turn whatever an op raises into an error that names it and the user's line."""
+    try:
+        yield
+    except (NeedsHost, FluidError, EOFException):
+        raise
+    except Exception as error:
+        computation = instruction.computation
+        if computation.host and computation.effects:
+            raise  # it runs the user's own Python, whose traceback they need
+        shown = [(name, plain(value)) for name, value in zip(instruction.input_names, inputs)]
+        raise op_error(instruction.op_type, instruction.origin, shown, error) from error
+
+
+def failure(flag: Flag, culprit: Any) -> OpError:
+    return op_error(flag.source.op_type, flag.source.origin, [], flag.text(culprit))
+
+
+def specialise(instruction: Instruction, env: Env) -> Computation:
+    """The computation, with whatever it must know of its inputs' values fixed."""
+    if instruction.handle is None:
+        return instruction.computation
+    if instruction.handle not in env:
+        computation, forward = instruction.computation, instruction.forward
+        if isinstance(computation, Gradient) and forward and forward.handle is not None:
+            computation = dataclasses.replace(computation, of=env[forward.handle].held)
+        else:
+            inputs = [env[value] for value in instruction.inputs]
+            with blamed_on(instruction, inputs):
+                computation = computation.specialised([plain(value) for value in inputs])
+        env[instruction.handle] = Pinned(computation)
+    return env[instruction.handle].held
+
+
+def _folded(computation: Computation, inputs: list[Value]) -> list[Value] | None:
+    """The outputs, worked out now, if all that they depend on is known."""
+    assert isinstance(computation, Forward)
+    shapes, numbers = computation.positions(computation.definition.shape_only), []
+    for position, value in enumerate(inputs):
+        if isinstance(value, Known):
+            numbers.append(value.array)
+        elif position in shapes and isinstance(value, jax.Array | np.ndarray):
+            numbers.append(np.broadcast_to(np.zeros((), value.dtype), value.shape))
+        else:
+            return None
+    with jax.ensure_compile_time_eval(), collecting() as flags:
+        outputs = computation(numbers, None, np)
+        if not all(flag.passed for flag in flags):
+            return None
+    small = (isinstance(v, jax.Array | np.ndarray) and v.size <= LARGEST_FOLD for v in outputs)
+    return [Known(value) if fits else value for value, fits in zip(outputs, small)]
+
+
+class Evaluator:
+    """Runs instructions on the values in `env`, eagerly or inside a trace."""
+
+    def __init__(self, env: Env, key: Array) -> None:
+        self.env, self.key = env, key
+        self.flags: list[Flag] = []
+        # Values that keep their old rows when a check has failed.
+        self.guarded: set[int] = set()
+        self._pullbacks: dict[Instruction, Pullback] = {}
+
+    def healthy(self) -> Array:
+        return functools.reduce(jnp.logical_and, (flag.passed for flag in self.flags), np.True_)
+
+    def key_for(self, instruction: Instruction) -> Array:
+        return derive_key(self.key, instruction.salt) if instruction.computation.random else None
+
+    def run(self, instruction: Instruction, gradient: Instruction | None = None) -> None:
+        """Run it through its kernel. Naming its `gradient` lets the two share one forward pass."""
+        computation = specialise(instruction, self.env)
+        inputs = [self.env[value] for value in instruction.inputs]
+        with blamed_on(instruction, inputs):
+            outputs = _folded(computation, inputs) if instruction.fold else None
+            if outputs is None:
+                inputs = inputs if computation.takes_known else [plain(v) for v in inputs]
+                outputs = self._compute(instruction, computation, inputs, gradient)
+        self.env.update(zip(instruction.outputs, outputs))
+
+    def _compute(
+        self,
+        instruction: Instruction,
+        computation: Computation,
+        inputs: list[Value],
+        gradient: Instruction | None,
+    ) -> list[Value]:
+        if instruction in self._pullbacks and gradient is None:
+            assert isinstance(computation, Gradient)
+            return self._pullbacks.pop(instruction)(
+                [plain(v) for v in computation.split(inputs)[1]]
+            )
+        sparse = any(isinstance(value, SelectedRows) for value in inputs)
+        key, healthy = self.key_for(instruction), self.healthy() if sparse else None
+
+        def call(values: list[Value]) -> Any:
+            return kernel(computation)(values, key, healthy)
+
+        shared = gradient.computation if gradient else None
+        if gradient and isinstance(shared, Gradient) and not shared.custom:
+            outputs, (flags, by_rows), self._pullbacks[gradient] = shared.linearise(call, inputs)
+        else:
+            outputs, (flags, by_rows) = call(inputs)
+        self.flags += [dataclasses.replace(f, source=f.source or instruction) for f in flags]
+        self.guarded.update(v for v, rows in zip(instruction.outputs, by_rows.held) if rows)
+        return outputs
+
+    def run_exact(self, instruction: Instruction) -> None:
+        """Run it on the host's side of a split, on rows without padding."""
+        computation = specialise(instruction, self.env)
+        inputs = [plain(self.env[value]) for value in instruction.inputs]
+        if computation.host:
+            inputs = [on_host(value) for value in inputs]
+            with blamed_on(instruction, inputs):
+                outputs = computation(inputs, self.key_for(instruction), np)
+        else:
+            inputs = [value.trimmed() if isinstance(value, Ragged) else value for value in inputs]
+            with blamed_on(instruction, inputs):
+                outputs = self._compute(instruction, computation, inputs, None)
+        padded = (value.padded() if isinstance(value, Ragged) else value for value in outputs)
+        self.env.update(zip(instruction.outputs, padded))
+
+    def raise_failures(self) -> None:
+        """Only outside a trace."""
+        flags, self.flags = self.flags, []
+        for flag in flags:
+            if not flag.passed:
+                raise failure(flag, flag.culprit)

@@ -1,0 +1,80 @@
+"""A block as a list of instructions over numbered values, each written once."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Sequence
+
+from ..errors import Origin
+from ..ops.base.computation import Computation, Forward
+
+
+@dataclasses.dataclass(eq=False)
+class Instruction:
+    computation: Computation
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    op_type: str
+    origin: Origin | None
+    input_names: Sequence[str]
+    # Tells this op's random numbers from the others'. A gradient has its forward op's.
+    salt: int
+    # For a gradient, the instruction that it differentiates.
+    forward: Instruction | None = None
+    # The value that holds the specialised computation, which a gradient must use too.
+    handle: int | None = None
+    # Whether an op needs this one's outputs as numbers, so that it runs in NumPy if it can.
+    fold: bool = False
+    # Whether it has been seen to need exact rows.
+    exact: bool = False
+
+    @property
+    def reads(self) -> tuple[int, ...]:
+        if self.forward is None or self.forward.handle is None:
+            return self.inputs
+        return (*self.inputs, self.forward.handle)
+
+    @property
+    def writes(self) -> tuple[int, ...]:
+        return self.outputs if self.handle is None else (*self.outputs, self.handle)
+
+
+class Routine:
+    """Instructions, less those that no result needs."""
+
+    def __init__(self, instructions: Sequence[Instruction], results: Collection[int]) -> None:
+        self.results = frozenset(results)
+        self.instructions: list[Instruction] = []
+        needed = set(results)
+        for instruction in reversed(instructions):
+            if instruction.computation.effects or not needed.isdisjoint(instruction.writes):
+                self.instructions.append(instruction)
+                needed.update(instruction.reads)
+        self.instructions.reverse()
+        self.needed = needed
+        self.last_use = {v: at for at, each in enumerate(self.instructions) for v in each.reads}
+        self.random = any(each.computation.random for each in self.instructions)
+        self.wanted_as_numbers = self._mark_folds()
+        # The first gradient of each instruction. When both are traced together, they share a pass.
+        self.gradient_at = {
+            each.forward: at
+            for at, each in reversed(list(enumerate(self.instructions)))
+            if each.forward is not None
+        }
+
+    def _mark_folds(self) -> set[int]:
+        wanted: set[int] = set()
+        for instruction in reversed(self.instructions):
+            computation, inputs = instruction.computation, instruction.inputs
+            wanted.update(inputs[position] for position in computation.static_positions())
+            if not isinstance(computation, Forward) or wanted.isdisjoint(instruction.outputs):
+                continue
+            if not (computation.random or computation.host or computation.effects):
+                instruction.fold = True
+                shapes = computation.positions(computation.definition.shape_only)
+                wanted.update(value for at, value in enumerate(inputs) if at not in shapes)
+        return wanted
+
+    def outlives(self, value: int, position: int) -> bool:
+        """Whether a value is needed at this position or after it."""
+        return value in self.results or self.last_use.get(value, -1) >= position

@@ -1,0 +1,211 @@
+"""One call of `Executor.run`: from a Scope and feeds to new state and fetches."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ..errors import FeedError, OpError, located, suggestion, user_origin, warn_once
+from ..graph import Parameter, Program
+from ..graph.support import require_supported
+from ..ops.base.computation import Forward
+from ..ops.base.randomness import next_key
+from ..values import Value
+from . import control  # noqa: F401  (it registers the control-flow ops)
+from .evaluation import Env, plain
+from .feeding import Feeder, fetched, mismatch
+from .lowering import Lowering
+from .places import Place, device_of
+from .routine import Routine
+from .runner import Runner, layout
+from .scope import Scope
+from .tensor import Epoch, LoDTensor
+
+MOST_STEPS = 64
+
+
+class InNumPy(Forward):
+    """An initializer of a start-up program. It runs once, so compiling it would be a waste."""
+
+    host = True
+
+
+class Binding(NamedTuple):
+    """The tensors of one Scope that a step reads, and a number that stands for their layout."""
+
+    epoch: int
+    tensors: dict[int, LoDTensor]
+    token: int
+    has_lod: bool
+
+
+class Step:
+    """A program, prepared for one set of feed names and fetches on one device."""
+
+    def __init__(
+        self, program: Program, feeds: Sequence[str], fetches: Sequence[str], device: Any
+    ) -> None:
+        require_supported(program)
+        self.block, self.device, self.fed = program.global_block(), device, feeds
+        variables, lowering = self.block.vars, Lowering(self.block)
+        self.feeders = [
+            (name, lowering.inputs.setdefault(name, next(lowering.numbers)), Feeder(var, device))
+            for name in feeds
+            if (var := variables.get(name)) is not None
+        ]
+        self.fetches = [(name, lowering.value(name)) for name in fetches]
+        final = {name: value for name, value, _ in self.feeders} | lowering.written
+        self.writes = {
+            v: n for n, v in final.items() if n in variables and variables[n].persistable
+        }
+        self.routine = Routine(lowering.instructions, [*dict(self.fetches).values(), *self.writes])
+        needed = self.routine.needed
+        self.state = {v: n for n, v in lowering.inputs.items() if v in needed and n not in feeds}
+        self.optional = self._optional_inputs()
+        updates = {v: final[n] for v, n in self.state.items() if final.get(n) in self.writes}
+        if not lowering.inputs.keys() - dict(self.fetches).keys():
+            self._initialise_in_numpy()
+        self.runner = Runner(self.routine, self.state, updates)
+        self._tokens: dict[Hashable, int] = {}
+        for name in sorted(set(feeds) - variables.keys()):
+            near = suggestion(name, [other for other, var in variables.items() if var.is_data])
+            warn_once(f"the program has no input {name!r}, so that feed is unused.{near}")
+
+    def _optional_inputs(self) -> set[int]:
+        """Inputs that may have no value: those that ops only pass through or add to."""
+        required = {value for _, value in self.fetches}
+        for instruction in self.routine.instructions:
+            optional = instruction.computation.optional_positions()
+            required.update(v for at, v in enumerate(instruction.inputs) if at not in optional)
+        return self.state.keys() - required
+
+    def _initialise_in_numpy(self) -> None:
+        for instruction in self.routine.instructions:
+            forward = instruction.computation
+            if not isinstance(forward, Forward) or instruction.inputs:
+                continue
+            stored = not self.writes.keys().isdisjoint(instruction.outputs)
+            if stored and "xp" in forward.definition.injected:
+                fields = dataclasses.fields(forward)
+                instruction.computation = InNumPy(*(getattr(forward, f.name) for f in fields))
+
+    def _missing(self, names: list[str]) -> FeedError:
+        variables = self.block.vars
+        unknown = [name for name in names if name not in variables]
+        unfed = [name for name in names if name in variables and not variables[name].persistable]
+        if unknown:
+            message = f"the program has no variable {unknown[0]!r}."
+            return FeedError(located(message + suggestion(unknown[0], variables), user_origin()))
+        first = variables[(unfed or names)[0]]
+        others = len(unfed or names) - 1
+        more = f" (and {others} more)" if others else ""
+        if unfed and (first.is_data or first.op is None):
+            message = (
+                f"feed {first.name!r}{more} is missing: the program needs "
+                f"{first.spec.dtype}{list(first.shape)}, and the feed has {sorted(self.fed)}"
+            )
+        elif unfed:
+            message = f"{first.name!r}{more} has no value: op {first.op.type} gives it none here"  # type: ignore[union-attr]
+        else:
+            kind = "parameter" if isinstance(first, Parameter) else "variable"
+            message = (
+                f"{kind} {first.name!r}{more} has no value in this Scope. First run the start-up "
+                "program, exe.run(fluid.default_startup_program()), or load a checkpoint."
+            )
+        declared = f"\n  It is declared at {first.origin}" if first.origin else ""
+        return FeedError(located(message, user_origin()) + declared)
+
+    def _bind(self, scope: Scope) -> Binding:
+        tensors, missing = {}, []
+        for value, name in self.state.items():
+            found = scope.find_var(name)
+            tensor = found.tensor if found else LoDTensor()
+            if tensor.value is None and value not in self.optional:
+                missing.append(name)
+            elif isinstance(tensor.value, np.ndarray | jax.Array):
+                tensor.value = _on_device(tensor, self.device)
+            tensors[value], tensor.watched = tensor, True
+        if missing:
+            raise self._missing(missing)
+        layouts = tuple(layout(tensor.runtime_value()) for tensor in tensors.values())
+        token = self._tokens.setdefault(layouts, len(self._tokens))
+        has_lod = any(tensor._lod for tensor in tensors.values())
+        scope.bindings[self] = binding = Binding(Epoch.count, tensors, token, has_lod)
+        return binding
+
+    def run(self, scope: Scope, feed: Mapping[str, Any], as_numpy: bool) -> list[Any]:
+        env: Env = {value: feeder(feed[name]) for name, value, feeder in self.feeders}
+        fed = list(env.values())
+        binding = scope.bindings.get(self)
+        if binding is None or binding.epoch != Epoch.count:
+            binding = self._bind(scope)
+        for value, tensor in binding.tensors.items():
+            env[value] = tensor.runtime_value() if binding.has_lod else tensor.value
+        key = next_key() if self.routine.random else None
+        try:
+            stored = self.runner.run(env, key, binding.token, binding.tensors)
+        except OpError as error:
+            raise self._with_feed_hints(error, fed) from error.__cause__
+        if len(stored) < len(self.writes):
+            self._store(scope, env, self.writes.keys() - stored, binding)
+        if stored and not self.fetches:
+            # The call may still be reading the feeds, which the user is free to change next.
+            env[next(iter(stored))].block_until_ready()
+        return [fetched(name, env[value], as_numpy) for name, value in self.fetches]
+
+    def _store(self, scope: Scope, env: Env, values: set[int], binding: Binding) -> None:
+        # An op may hand an array on as it is. Two names must not share one: it will be donated.
+        holders = {id(tensor.value): tensor for tensor in binding.tensors.values()}
+        for value in sorted(values):
+            name, result = self.writes[value], plain(env[value])
+            tensor = (scope.find_var(name) or scope.var(name)).tensor
+            shared = holders.setdefault(id(result), tensor) is not tensor or name in self.fed
+            if shared and isinstance(result, np.ndarray | jax.Array):
+                result = result.copy()
+            if result is not None:
+                tensor.store(jax.block_until_ready(result))
+
+    def _with_feed_hints(self, error: OpError, fed: list[Value]) -> OpError:
+        reasons = ((name, mismatch(f.var, v)) for (name, _, f), v in zip(self.feeders, fed))
+        hints = [f"Note: feed {name!r} {reason}" for name, reason in reasons if reason]
+        return OpError("\n".join([str(error), *hints[:3]])) if hints else error
+
+
+def _on_device(tensor: LoDTensor, device: Any) -> Any:
+    value = tensor.value
+    if isinstance(value, jax.Array) and value.devices() == {device}:
+        return value
+    Epoch.count += tensor.watched  # a step on another device may hold it
+    return jax.device_put(value, device, may_alias=False)
+
+
+def run_program(
+    program: Program,
+    scope: Scope,
+    place: Place,
+    feed: Mapping[str, Any],
+    fetches: Sequence[str],
+    as_numpy: bool = True,
+) -> list[Any]:
+    """Run a program once. Its preparation is kept until the program is next edited."""
+    device = device_of(place)
+    identity = (tuple(feed), tuple(fetches), device)
+    steps = program.derived.setdefault(Step, {})
+    step = steps.get(identity)
+    if step is None:
+        if len(steps) >= MOST_STEPS:
+            del steps[next(iter(steps))]
+        step = steps[identity] = Step(program, *identity)
+    with jax.enable_x64(True), _placed_on(device):
+        return step.run(scope, feed, as_numpy)
+
+
+def _placed_on(device: Any) -> Any:
+    current = jax.config.jax_default_device
+    already = current is None and device.id == 0 and device.platform == jax.default_backend()
+    return contextlib.nullcontext() if already else jax.default_device(device)

@@ -1,0 +1,175 @@
+"""The tensors that users hold: in a Scope, in a feed, or fetched."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from ..errors import FeedError, located, user_origin
+from ..values import Ragged, SelectedRows, Value, VarType, numpy_dtype, var_type
+from .places import CPUPlace, CUDAPlace, Place
+
+Levels = Sequence[Sequence[int]]
+
+
+class Epoch:
+    """Counts the changes that can outdate what a step remembers of a Scope."""
+
+    count = 0
+
+
+def offsets_of(lengths: Levels) -> list[list[int]]:
+    return [[0, *itertools.accumulate(map(int, level))] for level in lengths]
+
+
+def lod_fault(lod: Levels, rows: int | None) -> str | None:
+    """Why these offsets cannot describe `rows` rows, and what they look like, or None."""
+    for depth, level in enumerate(lod):
+        innermost = depth == len(lod) - 1
+        total = rows if innermost else len(lod[depth + 1]) - 1
+        unit = "rows" if innermost else f"sequences at level {depth + 1}"
+        if len(level) < 2 or level[0] != 0 or any(np.diff(level) < 0):
+            hint = "offsets start at 0 and never fall"
+            if sum(level) == total:
+                hint = "these look like lengths; pass them to set_recursive_sequence_lengths"
+            return f"level {depth} of the LoD is {list(level)!s:.100}: {hint}"
+        if total is not None and level[-1] != total:
+            lengths = np.diff(level).tolist()
+            fault = f"the lengths at level {depth} add up to {level[-1]}, for {total} {unit}"
+            if lengths[0] == 0 and lengths[-1] == total:
+                return f"{fault}: {lengths!s:.100} look like offsets; pass those to set_lod"
+            return fault
+    return None
+
+
+def _levels(given: Any) -> list[list[int]]:
+    try:
+        return [[int(number) for number in level] for level in given]
+    except TypeError:
+        message = f"a LoD is a list of lists, one per level, such as [[2, 3]]; not {given!r:.100}"
+        raise TypeError(located(message, user_origin())) from None
+
+
+class LoDTensor:
+    """An array, and offsets that group its rows into sequences.
+
+    `value` may be donated to the next step, so whatever leaves for the user is a copy.
+    """
+
+    __slots__ = ("value", "_lod", "watched")
+
+    def __init__(self, recursive_sequence_lengths: Levels = ()) -> None:
+        self.value: Any = None
+        self._lod = offsets_of(_levels(recursive_sequence_lengths))
+        self.watched = False  # whether a step remembers this tensor's layout
+
+    @classmethod
+    def holding(cls, value: Value) -> LoDTensor:
+        tensor = cls()
+        tensor.store(value)
+        return tensor
+
+    def _changed(self) -> None:
+        Epoch.count += self.watched
+
+    def store(self, value: Value) -> None:
+        """Take over a value of the runtime's, without a copy."""
+        lod: list[list[int]] = []
+        if isinstance(value, Ragged):
+            value, lod = value.trimmed().data, value.lod()
+        elif isinstance(value, SelectedRows):
+            value = value.to_dense()
+        old, self.value = self.value, value
+        on_device = isinstance(old, jax.Array) and isinstance(value, jax.Array)
+        alike = on_device and (old.shape, old.dtype) == (value.shape, value.dtype)
+        if lod or self._lod or not alike or old.sharding != value.sharding:
+            self._lod = lod
+            self._changed()
+
+    def runtime_value(self) -> Value:
+        """The value as ops take it: padded, if it has a LoD."""
+        if not self._lod:
+            return self.value
+        self._require_valid(self._lod)
+        return Ragged.from_lod(self.value, self._lod).padded()
+
+    def set(self, array: Any, place: Place | None = None, zero_copy: bool = False) -> None:
+        """Copy an array in. It moves to a device when a program first needs it there."""
+        array = np.array(array, order="C", ndmin=1)
+        self.value = array.astype(numpy_dtype(array.dtype.newbyteorder("=")), copy=False)
+        self._changed()
+
+    def _share_data_with(self, other: LoDTensor) -> LoDTensor:
+        self.set(other)
+        return self
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if self.value is None:
+            message = "this tensor has no value yet; run the start-up program, or call set()"
+            raise FeedError(located(message, user_origin()))
+        return np.array(self.value, dtype)
+
+    def __getitem__(self, index: Any) -> LoDTensor:
+        return LoDTensor.holding(np.array(np.asarray(self.value)[index], ndmin=1))
+
+    def _rows(self) -> int | None:
+        return None if self.value is None else self.value.shape[0]
+
+    def _require_valid(self, lod: Levels) -> None:
+        fault = lod_fault(lod, self._rows())
+        if fault:
+            raise FeedError(located(fault, user_origin()))
+
+    def set_lod(self, lod: Levels) -> None:
+        """Set the sequences by offsets: `[[0, 2, 5]]`."""
+        lod = _levels(lod)
+        self._require_valid(lod)
+        self._lod = lod
+        self._changed()
+
+    def set_recursive_sequence_lengths(self, recursive_sequence_lengths: Levels) -> None:
+        """Set the sequences by lengths: `[[2, 3]]`."""
+        self.set_lod(offsets_of(_levels(recursive_sequence_lengths)))
+
+    def lod(self) -> list[list[int]]:
+        return [list(level) for level in self._lod]
+
+    def recursive_sequence_lengths(self) -> list[list[int]]:
+        return [np.diff(level).tolist() for level in self._lod]
+
+    def has_valid_recursive_sequence_lengths(self) -> bool:
+        return lod_fault(self._lod, self._rows()) is None
+
+    def shape(self) -> list[int]:
+        return [0] if self.value is None else list(self.value.shape)
+
+    _get_dims = shape
+
+    def _dtype(self) -> VarType:
+        return var_type(self.value.dtype)
+
+    def _place(self) -> Place:
+        device = self.value.device if isinstance(self.value, jax.Array) else None
+        on_gpu = getattr(device, "platform", None) == "gpu"
+        return CUDAPlace(device.local_hardware_id) if on_gpu else CPUPlace()  # type: ignore[union-attr]
+
+    def _is_initialized(self) -> bool:
+        return self.value is not None
+
+    def _clear(self) -> None:
+        self.store(None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LoDTensor.holding, (Ragged.from_lod(np.array(self), self._lod),)
+
+    def __repr__(self) -> str:
+        data = None if self.value is None else np.asarray(self.value)
+        return f"LoDTensor(lod={self._lod}, shape={self.shape()}, data=\n{data})"
+
+
+class LoDTensorArray(list):
+    """A list of LoDTensors."""

@@ -1,0 +1,66 @@
+"""Sparse gradients, and the row updates that optimizers make of them."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .spec import Array
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class SelectedRows:
+    """Some rows of a table of `height` rows. Repeated rows add up; row `height` is a blank."""
+
+    rows: Array
+    values: Array
+    height: int = dataclasses.field(metadata={"static": True})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.height, *self.values.shape[1:])
+
+    @property
+    def ndim(self) -> int:
+        return self.values.ndim
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    def with_values(self, values: Array) -> SelectedRows:
+        return SelectedRows(self.rows, values, self.height)
+
+    def to_dense(self) -> Array:
+        return jnp.zeros(self.shape, self.dtype).at[self.rows].add(self.values, mode="drop")
+
+    def merged(self) -> SelectedRows:
+        """Each row once, in order, followed by blanks that hold zeros."""
+        count = self.rows.shape[0]
+        rows, slots = jnp.unique(self.rows, return_inverse=True, size=count, fill_value=self.height)
+        values = jax.ops.segment_sum(self.values, slots.ravel(), count)
+        return SelectedRows(rows, values, self.height)
+
+    def gather(self, table: Array) -> Array:
+        """The table's values at these rows."""
+        return jnp.asarray(table).at[self.rows].get(mode="clip")
+
+
+class RowUpdate(NamedTuple):
+    """An op's output that is `table` with some rows replaced, or added to.
+
+    The runtime applies it, so that a failed step can drop the rows and need not copy the table.
+    """
+
+    table: Array
+    change: SelectedRows
+    add: bool = False
+
+    def applied(self, healthy: Array = True) -> Array:
+        target = jnp.asarray(self.table).at[jnp.where(healthy, self.change.rows, len(self.table))]
+        return (target.add if self.add else target.set)(self.change.values, mode="drop")

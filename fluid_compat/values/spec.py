@@ -1,0 +1,27 @@
+"""Names for the kinds of value, and what the graph knows of a value before it runs."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+# A JAX array, a tracer or a NumPy array: ops take all three, which no static type covers.
+Array: TypeAlias = Any
+# An Array, or one of the pytrees of this package.
+Value: TypeAlias = Any
+
+
+class Spec(NamedTuple):
+    """A static shape, where -1 is a size not known yet, with its dtype and LoD level."""
+
+    shape: tuple[int, ...]
+    dtype: Any
+    lod_level: int = 0
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def with_shape(self, shape: Any) -> Spec:
+        return Spec(tuple(int(size) for size in shape), np.dtype(self.dtype))
