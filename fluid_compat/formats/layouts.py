@@ -35,6 +35,8 @@ _COMPANION = re.compile(
 class UnnamedTensorsError(BadFileError):
     """A combined file was found without the program that names its tensors."""
 
+    path: Path
+
 
 @dataclass(frozen=True)
 class SavedModel:
@@ -162,11 +164,10 @@ def _usual_params(model: Path) -> list[Path]:
 def _with_program(model: Path, params: Path | None = None) -> SavedModel:
     program, folder = programs.read(model), model.parent
     variables = programs.weights(program)
-    present = [os.path.lexists(folders.inside(folder, v.name)) for v in variables if not params]
-    if params is None and not all(present):
-        params = next((path for path in _usual_params(model) if path.is_file()), None)
-        if params is None and not any(present):
-            params = _only_tensor_file(model)
+    if params is None and variables:
+        separate = any(os.path.lexists(folders.inside(folder, v.name)) for v in variables)
+        usual = (path for path in _usual_params(model) if path.is_file())
+        params = None if separate else next(usual, None) or _only_tensor_file(model)
     if params is None:
         weights = declared.in_separate_files(folder, variables)
         return SavedModel("program and one file per weight", weights, program, model)
@@ -251,11 +252,13 @@ def _without_program(folder: Path, given: Path | None = None) -> SavedModel:
     for path in sorted(paths, key=lambda path: path != given):
         first, *rest = tensors.scan(path)
         if rest:
-            raise UnnamedTensorsError(
+            error = UnnamedTensorsError(
                 f"'{path}' holds {len(rest) + 1} tensors without names, and no program lies beside "
                 "it to name them. Put the model's `__model__` file there, or build the program "
                 "and call `fluid.io.load_program_state(path, var_list)`."
             )
+            error.path = path
+            raise error
         weights[path.relative_to(folder).as_posix()] = first
     if not weights:
         files = [path for path in _files_in(folder) if path.exists()]

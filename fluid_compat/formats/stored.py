@@ -9,10 +9,11 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from fluid_compat.formats.diagnosis import Malformed
+from fluid_compat.formats.diagnosis import BadFileError, Malformed
 from fluid_compat.formats.proto import VarType
 
 MAX_RANK = 32
+MAX_TABLE_BYTES = 4 << 30
 CHUNK = 1 << 20
 _ALIGNMENT = 64
 
@@ -44,6 +45,20 @@ class Tensor:
     lod: Sequence[Sequence[int]] = ()
     rows: np.ndarray | None = None
     height: int = 0
+
+    def dense(self) -> np.ndarray:
+        """The values, or the whole table with zeros in the rows that are not listed."""
+        if self.rows is None:
+            return self.values
+        shape = (self.height, *self.values.shape[1:])
+        if math.prod(shape) * self.values.itemsize > max(MAX_TABLE_BYTES, self.values.nbytes):
+            raise BadFileError(
+                f"Selected rows of a {list(shape)} table cannot be loaded: the whole table would "
+                f"exceed the limit of {MAX_TABLE_BYTES >> 30} GiB. `load_weights` reads the rows."
+            )
+        table = np.zeros(shape, self.values.dtype)
+        np.add.at(table, self.rows, self.values[: len(self.rows)])
+        return table
 
 
 @dataclass(frozen=True)

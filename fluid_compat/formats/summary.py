@@ -5,17 +5,14 @@ from collections import Counter
 from typing import Any
 
 from fluid_compat.formats import layouts, programs
-from fluid_compat.formats.diagnosis import PathLike
 from fluid_compat.formats.stored import DTYPES
 
 
-def summarize(path: PathLike) -> dict[str, Any]:
-    """The layout, inputs, outputs, weights and op counts of the model at `path`."""
-    model = layouts.find(path)
+def summarize(model: layouts.SavedModel) -> dict[str, Any]:
+    """The layout, inputs, outputs, weights and op counts of a model."""
     program, weights = model.program, model.weights
     ops = Counter(op.type for block in program.blocks for op in block.ops) if program else Counter()
     return {
-        "path": str(path),
         "layout": model.layout,
         "program": model.program_path and str(model.program_path),
         "version": _version(program.version.version) if program else None,

@@ -132,12 +132,15 @@ class _Headers:
         start, shape, dtype = self.values()
         if not shape or shape[0] < count or height < 0:
             raise Malformed(f"is damaged: it lists {count} rows for the shape {list(shape)}")
-        values = self.reader(start, shape, dtype)
+        values, label = self.reader(start, shape, dtype), label_of(self.source)
 
         def read() -> Tensor:
-            return Tensor(values(), rows=rows(), height=height)
+            ids = rows()
+            if np.any((ids < 0) | (ids >= height)):
+                raise BadFileError(f"'{label}' lists a row outside its table of {height:,} rows.")
+            return Tensor(values(), rows=ids, height=height)
 
-        return Stored(label_of(self.source), shape, dtype, read, is_rows=True)
+        return Stored(label, shape, dtype, read, is_rows=True)
 
     def either(self) -> Stored:
         # The stream does not say which of the two it holds, but no bytes parse as both.

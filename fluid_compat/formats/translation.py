@@ -128,6 +128,10 @@ def _assign_value(op: Operator) -> None:
     _shaped(op)
 
 
+def _share_data(op: Operator) -> None:
+    op.type = "assign"
+
+
 def _transpose(op: Operator) -> None:
     axes = op.attrs.get("axis") or [0]
     op.attrs["axis"] = [axis % len(axes) for axis in axes]
@@ -145,6 +149,7 @@ _RULES: dict[str, Callable[[Operator], list[Operator] | None]] = {
     "leaky_relu": _leaky_relu,
     "pool2d": _pool,
     "pool3d": _pool,
+    "share_data": _share_data,
     "transpose2": _transpose,
 }
 

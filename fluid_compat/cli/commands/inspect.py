@@ -1,0 +1,74 @@
+"""Show a saved model's inputs, outputs, weights and ops, from its headers alone."""
+
+import argparse
+import json
+from typing import Any
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.add_argument("path", help="a model's folder, its prefix, or any file of it")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def _lacking(message: Any) -> list[str]:
+    from fluid_compat.formats import file_ops, versions  # noqa: F401  (it registers its ops)
+    from fluid_compat.graph.support import refusals
+
+    ops = (op for block in versions.runnable(message).blocks for op in block.ops)
+    return sorted({what for op in ops for what in refusals(op)})
+
+
+def _size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if count < 1024:
+            return f"{count:.{0 if unit == 'B' else 1}f} {unit}"
+        count /= 1024
+    return f"{count:.1f} GiB"
+
+
+def _table(title: str, rows: list[list[Any]]) -> None:
+    # A name from a file must not be able to send control codes to the terminal.
+    cells = [[c if c.isprintable() else ascii(c) for c in map(str, row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    if rows:
+        print(f"\n{title}")
+    for row in cells:
+        print("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip())
+
+
+def _show(summary: dict[str, Any]) -> None:
+    version = f", saved by Paddle {summary['version']}" if summary["version"] else ""
+    print(f"{summary['path']}: {summary['layout']}{version}")
+    for title in ("Inputs", "Outputs"):
+        rows = [
+            [end["name"], end["shape"], end["dtype"], f"LoD level {lod}" if lod else ""]
+            for end in summary[title.lower()]
+            for lod in [end["lod_level"]]
+        ]
+        _table(title, rows)
+    weights, ops = summary["weights"], summary["ops"]
+    _table(
+        f"Weights: {len(weights)}, {summary['total_values']:,} values, "
+        f"{_size(summary['total_bytes'])}",
+        [[w["name"], w["shape"], w["dtype"], _size(w["bytes"])] for w in weights],
+    )
+    _table(f"Ops: {sum(ops.values())}", [list(item) for item in ops.items()])
+    _table("Not supported (the weights can still be read)", [[x] for x in summary["unsupported"]])
+    if ops and not summary["unsupported"]:
+        print("\nEvery op is supported.")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    """Describe the model at PATH."""
+    from fluid_compat.formats import layouts
+    from fluid_compat.formats.summary import summarize
+
+    model = layouts.find(arguments.path)
+    summary = {"path": arguments.path, **summarize(model)}
+    summary["unsupported"] = _lacking(model.program) if model.program else []
+    if arguments.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        _show(summary)
+    return 0

@@ -1,0 +1,136 @@
+"""Products, activations and reductions of Paddle 2.x."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fluid_compat.ops.base import canonical_axis, op, same_dtype
+from fluid_compat.values import Array, numpy_dtype
+
+_UNARY: dict[str, Callable[[Array], Array]] = {
+    "bitwise_not": jnp.bitwise_not,
+    "cosh": jnp.cosh,
+    "expm1": jnp.expm1,
+    "isfinite_v2": jnp.isfinite,
+    "isinf_v2": jnp.isinf,
+    "isnan_v2": jnp.isnan,
+    "log10": jnp.log10,
+    "log2": jnp.log2,
+    "silu": jax.nn.silu,
+    "sinh": jnp.sinh,
+    "tan": jnp.tan,
+}
+_BITWISE = {"and": jnp.bitwise_and, "or": jnp.bitwise_or, "xor": jnp.bitwise_xor}
+
+
+def _register_unary(op_type: str, function: Callable[[Array], Array]) -> None:
+    op(op_type, lod="X", rowwise="X")(lambda x: function(x))
+
+
+def _register_bitwise(name: str, function: Callable[[Array, Array], Array]) -> None:
+    op(f"bitwise_{name}", "X Y", differentiable=False)(lambda x, y: function(x, y))
+
+
+for _name, _function in _UNARY.items():
+    _register_unary(_name, _function)
+for _name, _binary in _BITWISE.items():
+    _register_bitwise(_name, _binary)
+
+
+@op("matmul_v2", "X Y")
+def matmul_v2(x: Array, y: Array, *, trans_x: bool = False, trans_y: bool = False) -> Array:
+    """NumPy's matmul, with either matrix transposed first."""
+    same_dtype(x, y)
+    x, y = (v.mT if turn and v.ndim > 1 else v for v, turn in ((x, trans_x), (y, trans_y)))
+    return jnp.atleast_1d(jnp.matmul(x, y))
+
+
+@op("einsum", "Operands*")
+def einsum(operands: list[Array], *, equation: str) -> Array:
+    """NumPy's einsum."""
+    same_dtype(*operands)
+    return jnp.atleast_1d(jnp.einsum(equation, *operands))
+
+
+@op("celu", lod="X", rowwise="X")
+def celu(x: Array, *, alpha: float = 1.0) -> Array:
+    """`x` where it is positive, else `alpha * expm1(x / alpha)`."""
+    return jax.nn.celu(x, alpha)
+
+
+@op("softplus_2x", lod="X", rowwise="X")
+def softplus(x: Array, *, beta: float = 1.0, threshold: float = 20.0) -> Array:
+    """`log1p(exp(beta * x)) / beta`, and `x` itself beyond the threshold."""
+    return jnp.where(beta * x > threshold, x, jax.nn.softplus(beta * x) / beta)
+
+
+@op("prelu_2x", "X Alpha", lod="X")
+def prelu(x: Array, alpha: Array, *, mode: str = "all", data_format: str = "NCHW") -> Array:
+    """Scale the negative values by one slope, one per channel or one per element."""
+    if mode == "element":
+        alpha = alpha.reshape(x.shape[1:])
+    else:
+        after_channels = 0 if data_format == "NHWC" else max(x.ndim - 2, 0)
+        alpha = alpha.reshape(-1, *[1] * after_channels)
+    return jnp.where(x > 0, x, alpha * x)
+
+
+@op("log_softmax")
+def log_softmax(x: Array, *, axis: int = -1) -> Array:
+    """The logarithm of softmax. As in Paddle, no value counts as over 64 below the largest."""
+    shifted = jnp.maximum(x - jax.lax.stop_gradient(x.max(axis, keepdims=True)), -64)
+    return shifted - jnp.log(jnp.exp(shifted).sum(axis, keepdims=True))
+
+
+@op("logsumexp")
+def logsumexp(
+    x: Array, *, axis: Sequence[int] = (0,), keepdim: bool = False, reduce_all: bool = False
+) -> Array:
+    """`log(sum(exp(x)))` over some axes, or over all."""
+    axes = None if reduce_all or not axis else tuple(axis)
+    return jnp.atleast_1d(jax.nn.logsumexp(x, axes, keepdims=keepdim))
+
+
+@op("p_norm_2x", ignore="epsilon")  # Paddle uses it only to keep the gradient finite.
+def p_norm(
+    x: Array, *, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False
+) -> Array:
+    """The vector norm along an axis, or of all the values."""
+    along = None if asvector else axis
+    return jnp.atleast_1d(jnp.linalg.vector_norm(x, axis=along, keepdims=keepdim, ord=porder))
+
+
+def _register_search(op_type: str, search: Callable[..., Array]) -> None:
+    @op(op_type, differentiable=False)
+    def position(
+        x: Array, *, axis: int, keepdims: bool = False, flatten: bool = False, dtype: int = -1
+    ) -> Array:
+        found = search(x, None if flatten else axis, keepdims=keepdims)
+        return jnp.atleast_1d(found).astype(np.int64 if dtype < 0 else numpy_dtype(dtype))
+
+
+_register_search("arg_max_2x", jnp.argmax)
+_register_search("arg_min_2x", jnp.argmin)
+
+
+@op("top_k_v2", "X K?", "Out Indices", static="K", ignore="sorted")
+def top_k_v2(
+    x: Array, count: Array, *, k: int = 1, axis: int = -1, largest: bool = True
+) -> tuple[Array, Array]:
+    """The `k` largest or smallest values along an axis, in order, and where they are."""
+    k, axis = k if count is None else int(count.item()), canonical_axis(axis, x.ndim)
+    last = jnp.moveaxis(x, axis, -1)
+    keys = last if largest else ~last if jnp.issubdtype(x.dtype, jnp.integer) else -last
+    indices = jnp.moveaxis(jax.lax.top_k(keys, k)[1], -1, axis).astype(np.int64)
+    return jnp.take_along_axis(x, indices, axis), indices
+
+
+@op("linspace_2x", "Start Stop Num", static="Num", differentiable=False)
+def linspace(start: Array, stop: Array, num: Array, *, dtype: Any = 5) -> Array:
+    """Evenly spaced values from `start` to `stop`."""
+    ends = (jnp.asarray(end).reshape(()).astype(numpy_dtype(dtype)) for end in (start, stop))
+    first, last = (end.astype(np.float64) for end in ends)
+    return jnp.linspace(first, last, int(num.item())).astype(numpy_dtype(dtype))

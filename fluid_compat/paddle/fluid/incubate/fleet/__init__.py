@@ -1,0 +1,1 @@
+"""`fleet`, for a job of one process."""

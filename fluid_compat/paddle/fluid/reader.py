@@ -1,0 +1,156 @@
+"""`DataLoader.from_generator` and `PyReader`: batches from a generator, made ahead of the step."""
+
+from typing import Any
+
+from fluid_compat.errors import EOFException, FeedError, UnsupportedError, located, user_origin
+from fluid_compat.graph import default_main_program
+from fluid_compat.paddle.batch import batch
+from fluid_compat.paddle.fluid.data_feeder import variables_in
+from fluid_compat.paddle.fluid.layers.io import BatchQueue, Reader, declare_reader
+
+__all__ = ["DataLoader", "PyReader"]
+
+
+def keep_data_loader_order(*args: bool) -> bool | None:
+    """Batches always keep their order here, so setting this changes nothing."""
+    return None if args else True
+
+
+class GeneratorLoader:
+    """Either iterate over it and feed what it yields, or let the program read from it."""
+
+    def __init__(
+        self,
+        feed_list: Any = None,
+        capacity: int | None = None,
+        use_double_buffer: bool = True,
+        iterable: bool = True,
+        return_list: bool = False,
+        drop_last: bool = True,
+    ) -> None:
+        if feed_list is None and not (iterable and return_list):
+            raise ValueError(located("a loader needs a feed_list of Variables", user_origin()))
+        variables = [] if feed_list is None else variables_in(feed_list)
+        self.queue = BatchQueue(capacity, [(var.name, var.spec) for var in variables])
+        self.iterable, self._return_list, self._drop_last = iterable, return_list, drop_last
+        self._place_count = 1
+        if not iterable:
+            block, checked = (
+                default_main_program().current_block(),
+                [v.need_check_feed for v in variables],
+            )
+            reader = declare_reader(self.queue, None, use_double_buffer, checked, block)
+            block.append_op(
+                "read", {"Reader": reader}, {"Out": variables}, {"drop_last": drop_last}
+            )
+
+    def _for_places(self, places: Any) -> "GeneratorLoader":
+        self._place_count = max(len(places), 1) if isinstance(places, list | tuple) else 1
+        return self
+
+    def set_batch_generator(self, reader: Reader, places: Any = None) -> "GeneratorLoader":
+        """Read from a generator that yields one array or LoDTensor for each variable."""
+        self.queue.use_batches(reader)
+        return self._for_places(places)
+
+    def set_sample_list_generator(self, reader: Reader, places: Any = None) -> "GeneratorLoader":
+        """Read from a generator that yields lists of samples, as `paddle.batch` makes."""
+        self.queue.use_sample_lists(reader)
+        return self._for_places(places)
+
+    def set_sample_generator(
+        self, reader: Reader, batch_size: int, drop_last: bool = True, places: Any = None
+    ) -> "GeneratorLoader":
+        """Read from a generator of single samples, and batch them."""
+        return self.set_sample_list_generator(batch(reader, batch_size, drop_last), places)
+
+    def _require(self, iterable: bool) -> None:
+        if bool(self.iterable) != iterable:
+            use = "loop over it" if self.iterable else "call start(), run without a feed, reset()"
+            message = f"this loader has iterable={self.iterable}: {use}"
+            raise FeedError(located(message, user_origin()))
+
+    def start(self) -> None:
+        """Begin an epoch of a loader that is not iterable."""
+        self._require(iterable=False)
+        self.queue.start()
+
+    def reset(self) -> None:
+        """End the epoch of a loader that is not iterable."""
+        self._require(iterable=False)
+        self.queue.reset()
+
+    def __call__(self) -> "GeneratorLoader":
+        return self
+
+    def __iter__(self) -> "GeneratorLoader":
+        self._require(iterable=True)
+        self.queue.start()
+        return self
+
+    def __next__(self) -> list[Any]:
+        """One feed for each place."""
+        feeds: list[Any] = []
+        try:
+            while len(feeds) < self._place_count:
+                tensors = self.queue.next()
+                named = {name: tensor for (name, _), tensor in zip(self.queue.slots, tensors)}
+                feeds.append(tensors if self._return_list else named)
+        except EOFException:
+            if self._drop_last or not feeds:
+                raise StopIteration from None
+        return feeds
+
+    next = __next__
+
+
+class PyReader(GeneratorLoader):
+    """The earlier spelling of `DataLoader.from_generator`."""
+
+    def __init__(
+        self,
+        feed_list: Any = None,
+        capacity: int | None = None,
+        use_double_buffer: bool = True,
+        iterable: bool = True,
+        return_list: bool = False,
+    ) -> None:
+        super().__init__(feed_list, capacity, use_double_buffer, iterable, return_list)
+
+    decorate_batch_generator = GeneratorLoader.set_batch_generator
+    decorate_sample_list_generator = GeneratorLoader.set_sample_list_generator
+
+    def decorate_sample_generator(
+        self, sample_generator: Reader, batch_size: int, drop_last: bool = True, places: Any = None
+    ) -> None:
+        """Read from a generator of single samples, and batch them."""
+        self.set_sample_generator(sample_generator, batch_size, drop_last, places)
+
+
+class DataLoader:
+    """Makes loaders. Only those that read from a generator are supported."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        message = "DataLoader(dataset) is not supported; use DataLoader.from_generator"
+        raise UnsupportedError(located(message, user_origin()))
+
+    @staticmethod
+    def from_generator(
+        feed_list: Any = None,
+        capacity: int | None = None,
+        use_double_buffer: bool = True,
+        iterable: bool = True,
+        return_list: bool = False,
+        use_multiprocess: bool = False,
+        drop_last: bool = True,
+    ) -> GeneratorLoader:
+        """A loader for these Variables that keeps up to `capacity` batches ready."""
+        return GeneratorLoader(
+            feed_list, capacity, use_double_buffer, iterable, return_list, drop_last
+        )
+
+    @staticmethod
+    def from_dataset(dataset: Any, places: Any, drop_last: bool = True) -> GeneratorLoader:
+        """Not supported."""
+        message = "DataLoader.from_dataset is not supported; use DataLoader.from_generator"
+        raise UnsupportedError(located(message, user_origin()))
