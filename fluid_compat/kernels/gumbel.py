@@ -34,7 +34,7 @@ def check_arguments(dtype: Any, rank: int, temperature: Any, axis: int) -> int:
         raise TypeError(
             f"gumbel_softmax needs float16, bfloat16, float32 or float64 logits, not {dtype}."
         )
-    if np.ndim(temperature) != 0:
+    if jnp.ndim(temperature) != 0:
         raise ValueError(f"The temperature must be one number, not {np.shape(temperature)}.")
     if not isinstance(temperature, jax.core.Tracer) and not temperature > 0:
         raise ValueError(f"The temperature must be greater than 0, but it is {temperature}.")

@@ -1,0 +1,58 @@
+"""The 2.x functions give Paddle 3.3.1's results, eagerly and inside a Fluid program."""
+
+import numpy as np
+import pytest
+
+from fluid_compat import fluid, paddle
+from tests.eager import expressions
+
+EXPECTED = expressions.recorded()
+CASES = expressions.cases(expressions.DENSE) + expressions.cases(expressions.SPARSE)
+
+
+def assert_same(found, expected):
+    assert [(a.dtype, a.shape) for a in found] == [(a.dtype, a.shape) for a in expected]
+    for ours, theirs in zip(found, expected):
+        if theirs.dtype.kind == "f":
+            tolerance = 1e-12 if theirs.dtype == "float64" else 1e-5
+            np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance / 10)
+        else:
+            np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_eager(case):
+    results, gradient = expressions.run_eagerly(paddle, case)
+    expected, expected_gradient = EXPECTED[case]
+    assert_same(results, expected)
+    assert (gradient is None) == (expected_gradient is None)
+    if gradient is not None:
+        assert_same([gradient], [expected_gradient])
+
+
+def as_arrays(fetched):
+    if isinstance(fetched, np.ndarray):
+        return [fetched]
+    pattern = [fetched.indices()] if fetched.layout == "coo" else [fetched.crows(), fetched.cols()]
+    return [*pattern, fetched.values()]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_in_a_graph(case, static_mode):
+    # Matrices have an unknown batch size, as they do in most programs.
+    inputs = {
+        name: fluid.data(name, [-1, *a.shape[1:]] if a.ndim > 1 else a.shape, a.dtype.name)
+        for name, a in expressions.INPUTS.items()
+    }
+    inputs["x"].stop_gradient = False
+    outputs = expressions.evaluate(paddle, case, inputs)
+    expected, expected_gradient = EXPECTED[case]
+    expected = [np.atleast_1d(array) for array in expected]
+    if expected_gradient is not None and len(outputs) == len(expected):
+        weights = paddle.to_tensor(expressions.weights_for(expected[0].shape), outputs[0].dtype)
+        outputs += fluid.gradients(outputs[0], inputs["x"], weights)
+        expected.append(expected_gradient)
+    fetched = fluid.Executor(fluid.CPUPlace()).run(feed=expressions.INPUTS, fetch_list=outputs)
+    assert_same([array for value in fetched for array in as_arrays(value)], expected)
+    for var, value in zip(outputs, fetched):
+        assert all(m in (n, -1) for m, n in zip(var.shape, value.shape, strict=True))
