@@ -292,6 +292,6 @@ def parse_program(data: bytes) -> Program:
     """The runnable program in a serialised `ProgramDesc`."""
     message = programs.parse(_checked_bytes(data))
     program = versions.runnable(message)
-    if versions.is_2x(message):
+    if programs.is_2x(message):
         program.derived[_UNEDITED] = bytes(data)  # Its ops have been translated.
     return program

@@ -11,20 +11,27 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
 
-import ml_dtypes
 import numpy as np
 
 from fluid_compat.formats import diagnosis
 from fluid_compat.formats.diagnosis import BadFileError, Kind, Malformed
-from fluid_compat.formats.stored import Stored, Tensor, bytes_of, checked_size, native, read_array
+from fluid_compat.formats.stored import (
+    Stored,
+    Tensor,
+    bytes_of,
+    checked_size,
+    named_dtype,
+    native,
+    read_array,
+)
 
 _SAFETENSORS_DTYPES = {
-    "BOOL": np.dtype("bool"),
-    "BF16": np.dtype(ml_dtypes.bfloat16),
-    "C64": np.dtype("complex64"),
-    **{f"F{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
-    **{f"I{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
-    **{f"U{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
+    "BOOL": "bool",
+    "BF16": "bfloat16",
+    "C64": "complex64",
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
 _MAX_COMPRESSION = 1100  # Deflate cannot do better than 1032 to 1.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, struct.error)
@@ -33,10 +40,11 @@ _NPY_ERRORS = (ValueError, SyntaxError, TokenError, TypeError)
 
 @contextmanager
 def _opened(path: Path, *errors: type[Exception]) -> Iterator[BinaryIO]:
+    expected: tuple[type[Exception], ...] = (Malformed, *errors)
     with diagnosis.open_file(path) as file:
         try:
             yield file
-        except (Malformed, *errors) as error:
+        except expected as error:
             kind = diagnosis.kind_of(path)
             file.seek(0)
             is_npz = path.suffix.lower() == ".npz" and file.read(2) == b"PK"
@@ -63,7 +71,7 @@ def scan_safetensors(path: Path) -> dict[str, Stored]:
         for name, entry in sorted(header.items()):
             if entry["dtype"] not in _SAFETENSORS_DTYPES:
                 raise Malformed(f"holds '{name}' as {entry['dtype']}, which Fluid does not have")
-            shape, dtype = tuple(entry["shape"]), _SAFETENSORS_DTYPES[entry["dtype"]]
+            shape, dtype = tuple(entry["shape"]), named_dtype(_SAFETENSORS_DTYPES[entry["dtype"]])
             checked_size(shape, dtype)
             start = 8 + length + entry["data_offsets"][0]
             found[name] = Stored(path, shape, dtype, partial(_read_at, path, start, shape, dtype))
@@ -83,11 +91,11 @@ def write_safetensors(file: BinaryIO, weights: Mapping[str, Stored]) -> None:
     ordered = sorted(weights.items(), key=lambda item: (-item[1].dtype.itemsize, item[0]))
     header, end = {}, 0
     for name, stored in ordered:
-        if stored.dtype not in codes or name == "__metadata__":
+        if stored.dtype.name not in codes or name == "__metadata__":
             raise BadFileError(f"safetensors cannot hold '{name}' ({stored.dtype}); use .npz.")
         offsets = [end, end := end + stored.nbytes]
         header[name] = {
-            "dtype": codes[stored.dtype],
+            "dtype": codes[stored.dtype.name],
             "shape": stored.shape,
             "data_offsets": offsets,
         }

@@ -10,10 +10,11 @@ from fluid_compat.formats import diagnosis, proto
 from fluid_compat.formats.declared import Declared, results_of
 from fluid_compat.formats.diagnosis import Kind, Malformed
 from fluid_compat.formats.proto import ATTR_TYPES, VarType
-from fluid_compat.formats.stored import DTYPES
+from fluid_compat.formats.stored import coded_dtype
 
 MAX_PROGRAM_BYTES = 1 << 29
 MAX_BLOCK_NESTING = 64
+_FIRST_2X = 2000000
 
 
 def read(path: Path) -> Any:
@@ -81,6 +82,14 @@ def _sub_blocks(op: Any) -> Iterator[int]:
             yield from attr.blocks_idx
 
 
+def is_2x(program: Any) -> bool:
+    """Whether Paddle 2.x saved this program. Its development builds give their version as 0."""
+    marked = program.HasField("op_version_map") or any(
+        variable.HasField("stop_gradient") for variable in program.blocks[0].vars
+    )
+    return program.version.version >= _FIRST_2X or (program.version.version == 0 and marked)
+
+
 def arguments(slots: Any) -> list[str]:
     """The variable names in an op's inputs or outputs."""
     return [name for slot in slots for name in slot.arguments]
@@ -109,7 +118,7 @@ def weights(program: Any) -> list[Declared]:
             if tensor is None or name in results:
                 found[name] = Declared(name)
             else:
-                found[name] = Declared(name, tuple(tensor.dims), DTYPES.get(tensor.data_type))
+                found[name] = Declared(name, tuple(tensor.dims), coded_dtype(tensor.data_type))
     return [found[name] for name in sorted(found)]
 
 

@@ -1,12 +1,12 @@
 """What every weight format has in common: a header now, and the values on request."""
 
+import importlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from fluid_compat.formats.diagnosis import BadFileError, Malformed
@@ -17,9 +17,9 @@ MAX_TABLE_BYTES = 4 << 30
 CHUNK = 1 << 20
 _ALIGNMENT = 64
 
-DTYPES: dict[int, np.dtype] = {
-    getattr(VarType, code): np.dtype(dtype)
-    for code, dtype in {
+DTYPE_NAMES: dict[int, str] = {
+    getattr(VarType, code): name
+    for code, name in {
         "BOOL": "bool",
         "INT8": "int8",
         "INT16": "int16",
@@ -30,11 +30,21 @@ DTYPES: dict[int, np.dtype] = {
         "FP16": "float16",
         "FP32": "float32",
         "FP64": "float64",
-        "BF16": ml_dtypes.bfloat16,
+        "BF16": "bfloat16",
         "COMPLEX64": "complex64",
         "COMPLEX128": "complex128",
     }.items()
 }
+
+
+def named_dtype(name: str) -> np.dtype:
+    """The dtype of this name. The library that adds bfloat16 takes a second to import."""
+    return np.dtype(importlib.import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+
+
+def coded_dtype(code: int) -> np.dtype | None:
+    """The dtype that a `VarType` code means, if it means one."""
+    return named_dtype(DTYPE_NAMES[code]) if code in DTYPE_NAMES else None
 
 
 @dataclass(frozen=True)

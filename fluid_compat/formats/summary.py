@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from typing import Any
 
-from fluid_compat.formats import layouts, programs
-from fluid_compat.formats.stored import DTYPES
+from fluid_compat.formats import layouts, op_types, programs
+from fluid_compat.formats.stored import DTYPE_NAMES
 
 
 def summarize(model: layouts.SavedModel) -> dict[str, Any]:
@@ -25,6 +25,7 @@ def summarize(model: layouts.SavedModel) -> dict[str, Any]:
         "total_values": sum(math.prod(weight.shape) for weight in weights.values()),
         "total_bytes": sum(weight.nbytes for weight in weights.values()),
         "ops": dict(ops.most_common()),
+        "unsupported_ops": op_types.lacking(ops, programs.is_2x(program)) if program else [],
     }
 
 
@@ -37,12 +38,11 @@ def _ends(program: Any, op_type: str) -> list[dict[str, Any]]:
     ends = []
     for name in programs.ends(program, op_type):
         tensor, lod_level = programs.tensor_of(variables[name]) if name in variables else (None, 0)
-        dtype = DTYPES.get(tensor.data_type) if tensor else None
         ends.append(
             {
                 "name": name,
                 "shape": list(tensor.dims) if tensor else None,
-                "dtype": None if dtype is None else dtype.name,
+                "dtype": DTYPE_NAMES.get(tensor.data_type) if tensor else None,
                 "lod_level": lod_level,
             }
         )

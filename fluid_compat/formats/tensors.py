@@ -14,18 +14,19 @@ from fluid_compat.formats import diagnosis
 from fluid_compat.formats.diagnosis import BadFileError, Kind, Malformed
 from fluid_compat.formats.proto import VarType
 from fluid_compat.formats.stored import (
-    DTYPES,
+    DTYPE_NAMES,
     Stored,
     Tensor,
     bytes_of,
     checked_size,
+    named_dtype,
     native,
     read_array,
 )
 
 MAX_LOD_LEVELS = 32
 _MAX_DESCRIPTION = 1024
-_CODES = {dtype: code for code, dtype in DTYPES.items()}
+_CODES = {name: code for code, name in DTYPE_NAMES.items()}
 _INT64 = np.dtype("<i8")
 
 Source = Path | bytes
@@ -85,9 +86,9 @@ class _Headers:
             description = VarType.TensorDesc.FromString(self.file.read(length))
         except DecodeError:
             raise Malformed("is damaged: a tensor's description cannot be read") from None
-        if not description.IsInitialized() or description.data_type not in DTYPES:
+        if not description.IsInitialized() or description.data_type not in DTYPE_NAMES:
             raise Malformed("is damaged: a tensor has no known dtype")
-        shape, dtype = tuple(description.dims), DTYPES[description.data_type]
+        shape, dtype = tuple(description.dims), named_dtype(DTYPE_NAMES[description.data_type])
         return self.skip(checked_size(shape, dtype)), shape, dtype
 
     def reader(self, start: int, shape: tuple[int, ...], dtype: np.dtype) -> Callable:
@@ -189,7 +190,7 @@ def scan_one(source: Source) -> Stored:
 def write(file: BinaryIO, tensor: Tensor) -> None:
     """Append a tensor, byte for byte as Paddle does."""
     values = native(tensor.values)
-    if values.dtype not in _CODES:
+    if values.dtype.name not in _CODES:
         raise BadFileError(f"A Fluid tensor file cannot hold {values.dtype} values.")
     if tensor.rows is None:
         file.write(struct.pack("<IQ", 0, len(tensor.lod)))
@@ -199,6 +200,6 @@ def write(file: BinaryIO, tensor: Tensor) -> None:
         rows = np.asarray(tensor.rows, _INT64)
         file.write(struct.pack("<IQ", 0, len(rows)) + rows.tobytes())
         file.write(struct.pack("<q", tensor.height))
-    description = VarType.TensorDesc(data_type=_CODES[values.dtype], dims=values.shape)
+    description = VarType.TensorDesc(data_type=_CODES[values.dtype.name], dims=values.shape)
     file.write(struct.pack("<Ii", 0, description.ByteSize()) + description.SerializeToString())
     file.write(bytes_of(values))

@@ -2,28 +2,19 @@
 
 from typing import Any
 
-from fluid_compat.formats import codec, translation
+from fluid_compat.formats import codec, programs, translation
 from fluid_compat.graph import Operator, Program
 from fluid_compat.ops import lookup
 from fluid_compat.ops.base.registry import HARMLESS
 from fluid_compat.ops.base.schema import schema_of
 
-_FIRST_2X = 2000000
 _FIRST_WITH_RANK_0 = 2005000
-
-
-def is_2x(message: Any) -> bool:
-    """Whether Paddle 2.x saved this program. Its development builds give their version as 0."""
-    marked = message.HasField("op_version_map") or any(
-        variable.HasField("stop_gradient") for variable in message.blocks[0].vars
-    )
-    return message.version.version >= _FIRST_2X or (message.version.version == 0 and marked)
 
 
 def runnable(message: Any) -> Program:
     """The program in a checked `ProgramDesc` message, ready for the executor."""
     program = codec.decode(message)
-    from_2x, version = is_2x(message), message.version.version
+    from_2x, version = programs.is_2x(message), message.version.version
     if from_2x:
         translation.translate(program, has_rank_0=version == 0 or version >= _FIRST_WITH_RANK_0)
         program.extras[codec.FILE_VERSION] = codec.VERSION  # It must not be translated twice.

@@ -87,7 +87,7 @@ def test_a_loader_yields_one_batch_for_each_place_and_copies_it():
 
 def test_a_loader_that_is_not_iterable_feeds_the_program_itself(exe):
     x, y = inputs()
-    total = fluid.layers.reduce_sum(x)  # Built before the `read` op, as many scripts do.
+    total = fluid.layers.reduce_sum(x)
     loader = fluid.io.DataLoader.from_generator([x, y], 2, iterable=False)
     loader.set_sample_list_generator(paddle.batch(lambda: SAMPLES, 2))
     assert epoch(exe, loader, total) == epoch(exe, loader, total) == [[4], [12], [9]]

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 import fluid_compat
 from fluid_compat.cli import main
-from fluid_compat.formats import programs
+from fluid_compat.formats import op_types, programs
 
 
 def run(capsys, *arguments):
@@ -18,18 +20,35 @@ def run(capsys, *arguments):
 def test_inspect(samples, capsys):
     status, out, _ = run(capsys, "inspect", samples / "pair", "--json")
     found = json.loads(out)
-    assert status == 0 and (found["version"], found["unsupported"]) == ("1.8.5", [])
+    assert status == 0 and (found["version"], found["unsupported_ops"]) == ("1.8.5", [])
     assert found["inputs"] == [{"name": "x", "shape": [-1, 3], "dtype": "float32", "lod_level": 0}]
     assert {"name": "head_w", "shape": [4, 2], "dtype": "float32", "bytes": 32} in found["weights"]
     assert (found["ops"]["mul"], found["total_values"]) == (2, 26)
     assert "head_w_velocity_0" in run(capsys, "inspect", samples / "persistables")[1]
 
 
+def test_the_list_of_op_types_is_up_to_date():
+    advice = "run `python -m fluid_compat.formats.op_types`"
+    assert op_types.LISTING.read_text().split() == op_types.from_registry(), advice
+
+
+def test_inspect_imports_nothing_slow(samples):
+    script = (
+        "import sys; from fluid_compat.cli import main; main(['inspect', sys.argv[1]]);"
+        "sys.exit('jax' in sys.modules or 'ml_dtypes' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, samples / "pair"], capture_output=True)
+    assert done.returncode == 0 and b"head_w" in done.stdout
+
+
 def test_an_op_that_we_lack_is_listed_and_the_weights_still_load(samples, capsys):
     shutil.copytree(samples / "pair", "m")
     message = programs.read(Path("m/model"))
     message.blocks[0].ops[3].type = "\x1b[2Jhome_made"
+    message.blocks[0].ops[1].inputs.add(parameter="Extra", arguments=["x"])
     Path("m/model").write_bytes(message.SerializeToString())
+    found = json.loads(run(capsys, "inspect", "m", "--json", "--attributes")[1])
+    assert found["unsupported_attributes"] == ["input Extra of op mul"]
     out = run(capsys, "inspect", "m")[1]
     assert "home_made" in out.partition("Not supported")[2] and "\x1b" not in out
     assert len(fluid_compat.load_weights("m")) == 4

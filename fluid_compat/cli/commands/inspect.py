@@ -9,14 +9,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.add_argument("path", help="a model's folder, its prefix, or any file of it")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "--attributes",
+        action="store_true",
+        help="also check each op's attributes and inputs, which takes a second or two more",
+    )
 
 
-def _lacking(message: Any) -> list[str]:
+def _refused_attributes(message: Any) -> list[str]:
     from fluid_compat.formats import file_ops, versions  # noqa: F401  (it registers its ops)
     from fluid_compat.graph.support import refusals
 
     ops = (op for block in versions.runnable(message).blocks for op in block.ops)
-    return sorted({what for op in ops for what in refusals(op)})
+    return sorted({what for op in ops for what in refusals(op) if what != f"op {op.type}"})
 
 
 def _size(count: float) -> str:
@@ -54,9 +59,11 @@ def _show(summary: dict[str, Any]) -> None:
         [[w["name"], w["shape"], w["dtype"], _size(w["bytes"])] for w in weights],
     )
     _table(f"Ops: {sum(ops.values())}", [list(item) for item in ops.items()])
-    _table("Not supported (the weights can still be read)", [[x] for x in summary["unsupported"]])
-    if ops and not summary["unsupported"]:
-        print("\nEvery op is supported.")
+    lacking = summary["unsupported_ops"] + summary.get("unsupported_attributes", [])
+    _table("Not supported (the weights can still be read)", [[what] for what in lacking])
+    if ops and not lacking:
+        checked = " and attribute" if "unsupported_attributes" in summary else ""
+        print(f"\nEvery op type{checked} is supported.")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -66,7 +73,8 @@ def main(arguments: argparse.Namespace) -> int:
 
     model = layouts.find(arguments.path)
     summary = {"path": arguments.path, **summarize(model)}
-    summary["unsupported"] = _lacking(model.program) if model.program else []
+    if arguments.attributes and model.program:
+        summary["unsupported_attributes"] = _refused_attributes(model.program)
     if arguments.json:
         print(json.dumps(summary, indent=2))
     else:

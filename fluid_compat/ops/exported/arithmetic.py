@@ -100,7 +100,8 @@ def p_norm(
 ) -> Array:
     """The vector norm along an axis, or of all the values."""
     along = None if asvector else axis
-    return jnp.atleast_1d(jnp.linalg.vector_norm(x, axis=along, keepdims=keepdim, ord=porder))
+    norm = jnp.linalg.vector_norm(x, axis=along, keepdims=keepdim, ord=porder)  # type: ignore[arg-type]
+    return jnp.atleast_1d(norm)
 
 
 def _register_search(op_type: str, search: Callable[..., Array]) -> None:

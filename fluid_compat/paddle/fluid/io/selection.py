@@ -5,7 +5,7 @@ from typing import Any
 
 from fluid_compat.errors import located, user_origin
 from fluid_compat.formats.declared import Declared, results_of
-from fluid_compat.formats.stored import DTYPES
+from fluid_compat.formats.stored import coded_dtype
 from fluid_compat.graph import Block, Parameter, Program, Variable, default_main_program
 from fluid_compat.values import VarType
 
@@ -71,6 +71,6 @@ def declarations(variables: Iterable[Variable]) -> list[Declared]:
     return [
         Declared(variable.name)
         if variable.name in results and not is_parameter(variable)
-        else Declared(variable.name, variable.shape, DTYPES.get(variable.dtype))
+        else Declared(variable.name, variable.shape, coded_dtype(variable.dtype))
         for variable in variables
     ]
