@@ -15,11 +15,10 @@ import numpy as np
 from jax import Array
 
 from . import dispatch
+from .memory import HUGE_PAGES_FROM, adoptable_zeros
 
 Pattern = tuple[Array, ...]
 Shape = tuple[int, ...]
-
-_HUGE_PAGES_FROM = 2**22
 
 
 def mask_as_coo(
@@ -136,16 +135,11 @@ def _is_large_on_host(values: Any, places: Any, shape: Shape) -> bool:
     if isinstance(values, jax.core.Tracer) or isinstance(places, jax.core.Tracer):
         return False
     on_cpu = all(device.platform == "cpu" for device in places.devices())
-    return on_cpu and math.prod(shape) * values.dtype.itemsize >= _HUGE_PAGES_FROM
+    return on_cpu and math.prod(shape) * values.dtype.itemsize >= HUGE_PAGES_FROM
 
 
 def _scatter_on_host(values: Array, places: Array, cells: int, shape: Shape) -> Array:
-    # Page faults are most of this job. NumPy asks for huge pages and XLA does not, which
-    # makes it three times faster. JAX adopts a buffer without a copy if it is 64-byte aligned.
-    size = (cells + 1) * math.prod(values.shape[1:]) * values.dtype.itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    out = raw[start : start + size].view(values.dtype).reshape(cells + 1, *values.shape[1:])
+    out = adoptable_zeros((cells + 1, *values.shape[1:]), values.dtype)
     np.add.at(out, np.asarray(places), np.asarray(values))
     return jax.device_put(out[:cells].reshape(shape), places.sharding, may_alias=True)
 
@@ -177,8 +171,17 @@ def _select_and_keep(x: Array, pattern: Pattern, shape: Shape, mode: str) -> tup
 def _select_gradient(shape: Shape, mode: str, pattern: Pattern, values: Array) -> tuple[Any, None]:
     if values.dtype == jax.dtypes.float0:
         return None, None
-    options = {"mode": mode, "served": _is_served(values.dtype, pattern, shape), "shape": shape}
-    return dispatch.run("mask_pallas.scatter", scatter_reference, values, pattern, **options), None
+    served = _is_served(values.dtype, pattern, shape)
+    gradient = dispatch.run(
+        "mask_pallas.scatter",
+        scatter_reference,
+        values,
+        pattern,
+        mode=mode,
+        served=served,
+        shape=shape,
+    )
+    return gradient, None
 
 
 _select.defvjp(_select_and_keep, _select_gradient)

@@ -44,9 +44,10 @@ def _evaluated(
 
     with paddle_numerics():
         if not wanted:
-            return *run([])[1], None
-        _, transpose, results = jax.vjp(run, [inputs[index] for index in wanted], has_aux=True)
-    return *results, transpose
+            outputs, flags = run([])[1]
+            return outputs, flags, None
+        _, transpose, (outputs, flags) = jax.vjp(run, [inputs[i] for i in wanted], has_aux=True)
+    return outputs, flags, transpose
 
 
 def uncompiled(
@@ -83,7 +84,7 @@ class _Layout:
 
     def _pull(self, residuals: list[Array], seeds: list[Array]) -> list[Value]:
         with paddle_numerics():
-            return self.transpose_structure.unflatten(residuals)(seeds)[0]
+            return jax.tree.unflatten(self.transpose_structure, residuals)(seeds)[0]
 
 
 class Compiled:

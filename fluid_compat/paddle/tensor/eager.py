@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ...kernels.memory import HUGE_PAGES_FROM, adoptable_zeros
 from ...values import Value, VarType, is_floating, numpy_dtype, var_type
 from ...values.sparse import Sparse
 from .mode import dtype_or_default
@@ -41,7 +42,7 @@ class Tensor:
     grad: Tensor | None = None
 
     def __init__(self, data: Any) -> None:
-        self._value: Value = on_device(as_array(data))
+        self._value: Value = on_device(_own_copy(as_array(data)))
         self._edge: Edge | None = None
 
     @functools.cached_property
@@ -110,10 +111,10 @@ class Tensor:
 
     def set_value(self, value: Any) -> None:
         """Replace the value with another of the same shape. The tape does not see this."""
-        array = np.array(value, self._value.dtype)
+        array = np.asarray(value, self._value.dtype)
         if array.shape != self._value.shape:
             raise ValueError(f"the new value has shape {list(array.shape)}, not {self.shape}")
-        self._value = on_device(array)
+        self._value = on_device(_own_copy(array))
 
     def is_sparse(self) -> bool:
         return type(self._value) is Sparse
@@ -207,6 +208,14 @@ def _restored(value: Value, stop_gradient: bool) -> Tensor:
     return tensor
 
 
+def _own_copy(array: np.ndarray) -> np.ndarray:
+    if array.nbytes < HUGE_PAGES_FROM:
+        return array.copy()
+    copy = adoptable_zeros(array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
 def on_device(value: Value) -> Value:
     """A value in JAX arrays. They may share the memory of NumPy ones, which must not change."""
     with jax.enable_x64(True):
@@ -222,8 +231,8 @@ def filled_like(value: Value, number: float) -> Value:
 
 
 def as_array(data: Any, dtype: Any = None) -> np.ndarray:
-    """A copy of the data, in which Python floats have the default dtype."""
-    array = np.array(data, None if dtype is None else numpy_dtype(dtype))
+    """The data as an array, in which Python floats have the default dtype."""
+    array = np.asarray(data, None if dtype is None else numpy_dtype(dtype))
     first = data
     while isinstance(first, list | tuple) and first:
         first = first[0]

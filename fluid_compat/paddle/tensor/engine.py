@@ -57,7 +57,8 @@ class Step(Node):
     outputs: list[Value]
     pullback: Pullback | None
 
-    __post_init__ = Node.__init__
+    def __post_init__(self) -> None:
+        Node.__init__(self)
 
     def input_gradients(self, seeds: dict[int, Tensor]) -> list[Tensor]:
         """The gradients of the wanted inputs, from those of some of the outputs."""

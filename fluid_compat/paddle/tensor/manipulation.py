@@ -41,7 +41,9 @@ def sizes_of(shape: Any, whole_slot: str, list_slot: str) -> tuple[list[int], di
     sizes = [-1 if isinstance(size, Variable) else int(size) for size in shape]
     if not any(isinstance(size, Variable) for size in shape):
         return sizes, {}
-    pieces = [cast(s, "int32") if isinstance(s, Variable) else np.int32([int(s)]) for s in shape]
+    pieces = [
+        cast(s, "int32") if isinstance(s, Variable) else np.array([int(s)], "int32") for s in shape
+    ]
     return sizes, {list_slot: Several(pieces)}
 
 
