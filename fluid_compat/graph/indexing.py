@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -102,25 +103,28 @@ def _sliced(var: Any, items: list[Any]) -> Any:
     return out
 
 
-def _encoded(block: Block, items: list[Any]) -> tuple[list[str], list[Any]]:
-    """An index as the index_get and index_put ops take it: see `ops/subscript.py`."""
-    pattern, tensors = [], []
+def _encoded(block: Block, items: list[Any]) -> tuple[list[str], dict[str, list[Any]]]:
+    """An index as the pattern and the inputs of index_get and index_put: see `ops/subscript.py`."""
+    pattern: list[str] = []
+    tensors: dict[str, list[Any]] = {"Indices": [], "Bounds": []}
 
-    def bound(value: Any) -> str:
+    def number(value: Any, slot: str) -> str:
         if _is_variable(value):
-            tensors.append(value)
+            tensors[slot].append(value)
             return "?"
-        return "" if value is None else str(int(value))
+        return "" if value is None else str(operator.index(value))
 
     for item in items:
         if isinstance(item, slice):
-            pattern.append(":".join(map(bound, (item.start, item.stop, item.step))))
+            pattern.append(
+                ":".join(number(v, "Bounds") for v in (item.start, item.stop, item.step))
+            )
         elif item is None:
             pattern.append("new")
         elif _is_position(item):
-            pattern.append(bound(item))
+            pattern.append(number(item, "Indices"))
         else:
-            tensors.append(as_variable(item, block))
+            tensors["Indices"].append(as_variable(item, block))
             pattern.append("array")
     return pattern, tensors
 
@@ -131,7 +135,7 @@ def get_item(var: Any, index: Any) -> Any:
     if all(isinstance(item, slice) or _is_position(item) for item in items):
         return _sliced(var, items)
     pattern, tensors = _encoded(block, items)
-    return emit(block, "index_get", {"X": var, "Indices": tensors}, var.dtype, pattern=pattern)
+    return emit(block, "index_get", {"X": var, **tensors}, var.dtype, pattern=pattern)
 
 
 def set_item(var: Any, index: Any, value: Any) -> None:
@@ -141,7 +145,7 @@ def set_item(var: Any, index: Any, value: Any) -> None:
     value = as_variable(value, block, var.dtype)
     if value.dtype != var.dtype:
         value = value.astype(var.dtype)
-    inputs = {"X": var, "Value": value, "Indices": tensors}
+    inputs = {"X": var, "Value": value, **tensors}
     block.append_op("index_put", inputs, {"Out": var}, {"pattern": pattern})
     if not var.persistable and var.stop_gradient and not value.stop_gradient:
         var.stop_gradient = False  # `zeros[mask] = x` must pass a gradient to x
