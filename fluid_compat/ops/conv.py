@@ -1,0 +1,186 @@
+"""Convolutions and their transposes, in two and three dimensions."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ..values import Array, Spec
+from .base import op, same_dtype
+from .conv_geometry import (
+    WINDOW_CHOICES,
+    Window,
+    all_taps,
+    from_channels_last,
+    image_parts,
+    image_shape,
+    on_cpu,
+    padded,
+    to_channels_last,
+    windows_for,
+)
+
+# Beyond a 7 x 7 kernel, one term per place takes too long to compile.
+MOST_TAPS = 49
+
+
+def _native(x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int]) -> Array:
+    axes = "DHW"[-len(windows) :]
+    return jax.lax.conv_general_dilated(
+        x,
+        kernel,
+        [w.stride for w in windows],
+        [(w.low, w.high) for w in windows],
+        spread,
+        [w.dilation for w in windows],
+        (f"N{axes}C", f"{axes}IO", f"N{axes}C"),
+        feature_group_count=x.shape[-1] // kernel.shape[-2],
+    )
+
+
+def _depthwise(x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int]) -> Array:
+    """A sum of shifted images, since XLA's CPU code runs one small convolution per channel."""
+    if max(spread) > 1:
+        gaps = [(0, 0, step - 1) for step in (1, *spread, 1)]
+        x = jax.lax.pad(x, jnp.zeros((), x.dtype), gaps)
+    if kernel.shape[-1] != x.shape[-1]:
+        x = jnp.repeat(x, kernel.shape[-1] // x.shape[-1], -1)
+    weights = kernel.reshape(-1, kernel.shape[-1])
+    terms = map(operator.mul, all_taps(padded(x, windows), windows), weights)
+    return functools.reduce(operator.add, terms)
+
+
+def correlate(
+    x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int] = ()
+) -> Array:
+    """Slide a [..., in / groups, out] kernel over channels-last data, spread out by zeros."""
+    fixed = {"windows": windows, "spread": spread or [1] * len(windows)}
+    native = functools.partial(_native, **fixed)
+    one_per_channel = kernel.shape[-2] == 1 and x.shape[-1] > 1
+    if one_per_channel and math.prod(kernel.shape[:-2]) <= MOST_TAPS and x.dtype.itemsize >= 4:
+        return on_cpu(functools.partial(_depthwise, **fixed), native, x, kernel)
+    return native(x, kernel)
+
+
+def _windows(x: Any, kernel: Any, attrs: dict[str, Any]) -> tuple[Sequence[int], list[Window]]:
+    """The input's spatial sizes, and the windows over them."""
+    sizes = image_parts(x.shape, attrs["data_format"], len(attrs["strides"]))[2]
+    options = (attrs[name] for name in ("strides", "paddings", "padding_algorithm", "dilations"))
+    return sizes, windows_for(sizes, kernel.shape[2:], *options)
+
+
+def _conv_spec(x: Any, kernel: Any, **attrs: Any) -> Spec:
+    layout, groups = attrs["data_format"], attrs["groups"]
+    batch, channels, _ = image_parts(x.shape, layout, len(attrs["strides"]))
+    if channels >= 0 and channels != kernel.shape[1] * groups:
+        raise ValueError(f"its filter takes {kernel.shape[1] * groups} channels, not {channels}")
+    if kernel.shape[0] > 0 and kernel.shape[0] % groups:
+        raise ValueError(f"{kernel.shape[0]} filters do not divide into {groups} groups")
+    counts = [window.count(size) for size, window in zip(*_windows(x, kernel, attrs))]
+    return Spec(image_shape(batch, kernel.shape[0], counts, layout), x.dtype)
+
+
+def _conv(x: Array, kernel: Array, **attrs: Any) -> Array:
+    same_dtype(x, kernel)
+    _conv_spec(x, kernel, **attrs)
+    windows = [
+        window if size + window.low + window.high >= window.extent else window.fitted(size, 1)
+        for size, window in zip(*_windows(x, kernel, attrs))
+    ]
+    kernel = jnp.transpose(kernel, (*range(2, kernel.ndim), 1, 0))
+    layout = attrs["data_format"]
+    return from_channels_last(correlate(to_channels_last(x, layout), kernel, windows), layout)
+
+
+def _spread_size(size: int, window: Window, wanted: int | None) -> int:
+    """The size that the forward convolution would shrink to `size`."""
+    if size < 0:
+        return wanted or -1
+    least = (size - 1) * window.stride + window.extent - window.low - window.high
+    if wanted is not None and not least <= wanted < least + window.stride:
+        raise ValueError(f"output size {wanted} must be in [{least}, {least + window.stride})")
+    if (wanted or least) < 1:
+        raise ValueError("its padding leaves no output")
+    return wanted or least
+
+
+def _transposed_spec(x: Any, kernel: Any, **attrs: Any) -> Spec:
+    layout, groups, rank = attrs["data_format"], attrs["groups"], len(attrs["strides"])
+    batch, channels, _ = image_parts(x.shape, layout, rank)
+    if channels >= 0 and (channels != kernel.shape[0] or channels % groups):
+        raise ValueError(f"its filter takes {kernel.shape[0]} channels in {groups} groups")
+    wanted = attrs["output_size"] or [None] * rank
+    if len(wanted) != rank:
+        raise ValueError(f"output_size needs {rank} sizes")
+    sizes = list(map(_spread_size, *_windows(x, kernel, attrs), wanted))
+    return Spec(image_shape(batch, kernel.shape[1] * groups, sizes, layout), x.dtype)
+
+
+def _transposed(x: Array, kernel: Array, **attrs: Any) -> Array:
+    same_dtype(x, kernel)
+    layout, groups, rank = attrs["data_format"], attrs["groups"], len(attrs["strides"])
+    wanted = image_parts(_transposed_spec(x, kernel, **attrs).shape, layout, rank)[2]
+    windows = [
+        w._replace(stride=1, low=w.extent - 1 - w.low).fitted((size - 1) * w.stride + 1, count)
+        for size, w, count in zip(*_windows(x, kernel, attrs), wanted)
+    ]
+    places = tuple(range(3, rank + 3))
+    by_group = jnp.flip(kernel.reshape(groups, -1, *kernel.shape[1:]), places)
+    kernel = by_group.transpose(*places, 1, 0, 2).reshape(*kernel.shape[2:], by_group.shape[1], -1)
+    out = correlate(to_channels_last(x, layout), kernel, windows, attrs["strides"])
+    return from_channels_last(out, layout)
+
+
+SHARED: dict[str, Any] = {"rowwise": "Input", "choices": WINDOW_CHOICES}
+
+
+def _register_conv(op_type: str, rank: int) -> None:
+    ones, zeros, layout = (1,) * rank, (0,) * rank, "NCHW" if rank == 2 else "NCDHW"
+
+    @op(op_type, "Input Filter", "Output", infer=_conv_spec, lod="Input", **SHARED)
+    def conv(
+        x: Array,
+        kernel: Array,
+        *,
+        strides: Sequence[int] = ones,
+        paddings: Sequence[int] = zeros,
+        dilations: Sequence[int] = ones,
+        groups: int = 1,
+        padding_algorithm: str = "EXPLICIT",
+        data_format: str = layout,
+    ) -> Array:
+        window = {"strides": strides, "paddings": paddings, "dilations": dilations}
+        forms = {"padding_algorithm": padding_algorithm, "data_format": data_format}
+        return _conv(x, kernel, groups=groups, **window, **forms)
+
+
+def _register_transposed(op_type: str, rank: int) -> None:
+    ones, zeros = (1,) * rank, (0,) * rank
+
+    @op(op_type, "Input Filter", "Output", infer=_transposed_spec, **SHARED)
+    def conv_transpose(
+        x: Array,
+        kernel: Array,
+        *,
+        output_size: Sequence[int] = (),
+        strides: Sequence[int] = ones,
+        paddings: Sequence[int] = zeros,
+        dilations: Sequence[int] = ones,
+        groups: int = 1,
+        padding_algorithm: str = "EXPLICIT",
+        data_format: str = "NCHW",
+    ) -> Array:
+        window = {"strides": strides, "paddings": paddings, "dilations": dilations}
+        forms = {"padding_algorithm": padding_algorithm, "data_format": data_format}
+        return _transposed(x, kernel, output_size=output_size, groups=groups, **window, **forms)
+
+
+for _type, _rank in (("conv2d", 2), ("depthwise_conv2d", 2), ("conv3d", 3)):
+    _register_conv(_type, _rank)
+    _register_transposed(f"{_type}_transpose", _rank)

@@ -1,0 +1,117 @@
+"""Losses and similarities that compare two tensors, element by element or row by row."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ..values import Array, Spec, Value
+from .base import like_first, op, same_dtype
+from .losses_rows import only_real, real_rows, with_rows_of
+
+
+def matching(x: Array, *others: Array) -> None:
+    """Raise unless the tensors have one dtype and one shape."""
+    same_dtype(x, *others)
+    if any(other is not None and other.shape != x.shape for other in others):
+        raise ValueError("its inputs must have one shape")
+
+
+def as_matrix(x: Array) -> Array:
+    """One row per example."""
+    return x.reshape(x.shape[0], math.prod(x.shape[1:]))
+
+
+def column_spec(x: Spec, *_: Any, **__: Any) -> Spec:
+    """The shape rule of an op that gives one number per example."""
+    return x.with_shape((x.shape[0], 1))
+
+
+@jax.custom_jvp
+def logistic_loss(x: Array, label: Array) -> Array:
+    """The cross-entropy of sigmoid(x), with the right slope at 0 too."""
+    return jnp.maximum(x, 0) - x * label + jnp.log1p(jnp.exp(-abs(x)))
+
+
+logistic_loss.defjvps(lambda tangent, _, x, label: tangent * (jax.nn.sigmoid(x) - label), None)
+
+
+@op("sigmoid_cross_entropy_with_logits", "X Label", infer=like_first, lod="X", ragged="X Label")
+def sigmoid_cross_entropy_with_logits(
+    logits: Value, labels: Value, *, ignore_index: int = -100, normalize: bool = False
+) -> Value:
+    (x, label), real = real_rows(logits, labels)
+    matching(x, label)
+    loss = jnp.where(jnp.trunc(label) == ignore_index, 0, logistic_loss(x, label))
+    if normalize:
+        counted = only_real(abs(label - ignore_index) > 1e-6, real).sum()
+        loss = loss / jnp.maximum(counted.astype(x.dtype), 1e-5)
+    return with_rows_of(logits, loss)
+
+
+@op(
+    "log_loss",
+    "Predicted Labels",
+    "Loss",
+    infer=column_spec,
+    lod="Predicted",
+    rowwise="Predicted Labels",
+)
+def log_loss(predicted: Array, label: Array, *, epsilon: float) -> Array:
+    matching(predicted, label)
+    return -label * jnp.log(predicted + epsilon) - (1 - label) * jnp.log(1 - predicted + epsilon)
+
+
+@op(
+    "smooth_l1_loss",
+    "X Y InsideWeight? OutsideWeight?",
+    "Diff Out",
+    infer=lambda x, *_, **__: (like_first(x), column_spec(x)),
+    rowwise="X Y InsideWeight OutsideWeight",
+)
+def smooth_l1_loss(
+    x: Array, y: Array, inside: Array, outside: Array, *, sigma: float = 1.0
+) -> tuple[Array, Array]:
+    matching(x, y, inside, outside)
+    weighted = inside is not None and outside is not None  # Paddle drops a weight that is alone
+    difference = (x - y) * inside if weighted else x - y
+    size, knee = abs(difference), 1 / sigma**2
+    loss = jnp.where(size < knee, 0.5 * sigma**2 * difference**2, size - 0.5 * knee)
+    return difference, as_matrix(loss * outside if weighted else loss).sum(1, keepdims=True)
+
+
+def paired_rows(x: Array, y: Array) -> tuple[Array, Array]:
+    """Both as matrices of one width. The second may have one row, which serves for all."""
+    same_dtype(x, y)
+    x, y = as_matrix(x), as_matrix(y)
+    if x.shape[1] != y.shape[1] or y.shape[0] not in (1, x.shape[0]):
+        raise ValueError("Y must have the shape of X, or be one row of it")
+    return x, y
+
+
+def paired_slots(x: Array, y: Array) -> str:
+    return "X" if y.shape[0] == 1 else "X Y"
+
+
+@op(
+    "cos_sim",
+    "X Y",
+    "Out XNorm YNorm",
+    infer=lambda x, y: (column_spec(x), column_spec(x), column_spec(y)),
+    lod="X",
+    ragged="X Y",
+)
+def cos_sim(first: Value, second: Value) -> tuple[Value, Value, Value]:
+    shared = second.shape[0] == 1
+    (x, y), _ = real_rows(first, None if shared else second)
+    x, y = paired_rows(x, real_rows(second)[0][0] if shared else y)
+    x_norm, y_norm = (jnp.sqrt((v * v).sum(1, keepdims=True)) for v in (x, y))
+    out = (x * y).sum(1, keepdims=True) / (x_norm * y_norm)
+    return (
+        with_rows_of(first, out),
+        with_rows_of(first, x_norm, keep_lod=False),
+        with_rows_of(second, y_norm, keep_lod=False),
+    )

@@ -1,0 +1,44 @@
+"""Metrics that the program computes as it runs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....errors import warn_once
+from ....graph import Variable
+from ..initializer import Constant
+from ..layer_helper import LayerHelper
+
+__all__ = ["auc"]
+
+
+def auc(
+    input: Variable,
+    label: Variable,
+    curve: str = "ROC",
+    num_thresholds: int = 4095,
+    topk: int = 1,
+    slide_steps: int = 1,
+) -> tuple[Variable, Variable, list[Variable]]:
+    """The area under the ROC curve over all steps and over the last few, and their counters."""
+    if curve != "ROC":
+        warn_once(f"Paddle 1.8.5 gives the ROC curve's area for curve={curve!r}, so this does too.")
+    helper, bins = LayerHelper("auc"), num_thresholds + 1
+    overall, recent = (helper.create_variable_for_type_inference("float64") for _ in range(2))
+    counters: list[Any] = [
+        helper.create_global_variable(persistable=True, dtype="int64", shape=shape)
+        for shape in [[(1 + slide_steps) * bins + 1]] * 2 + [[1, bins]] * 2
+    ]
+    for counter in counters:
+        helper.set_variable_initializer(counter, Constant(0.0))
+    for out, steps, (hits, misses) in (
+        (recent, slide_steps, counters[:2]),
+        (overall, 0, counters[2:]),
+    ):
+        helper.append_op(
+            "auc",
+            {"Predict": input, "Label": label, "StatPos": hits, "StatNeg": misses},
+            {"AUC": out, "StatPosOut": hits, "StatNegOut": misses},
+            {"curve": curve, "num_thresholds": num_thresholds, "slide_steps": steps},
+        )
+    return overall, recent, counters
