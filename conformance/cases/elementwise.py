@@ -57,7 +57,7 @@ case("sums", lambda x, y: L.sums([x, y, x]) * 2, floats(2, 3), floats(2, 3))
 case("sum of one", L.sum, floats(2, 3))
 case("increment", lambda x: L.increment(x, 2.0, in_place=False), given([3], "int64", fixed=True))
 
-POSITIVE = floats(2, 3, low=0.5, high=2)
+POSITIVE = floats(3, 2, low=0.5, high=2)
 for kind in ("add", "sub", "mul", "truediv", "pow", "lt", "ge", "eq", "ne"):
     apply = getattr(operator, kind)
     case(

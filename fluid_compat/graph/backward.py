@@ -11,10 +11,10 @@ import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from ..values import VarType, is_floating, numpy_dtype
+from ..values import VarType
 from . import names
 from .block import Block
-from .gradient_ops import has_gradient, recipe
+from .gradient_ops import carries_gradient, has_gradient, recipe
 from .links import Links, flat
 from .names import EMPTY, GRAD
 from .operator import Operator, OpRole
@@ -93,12 +93,11 @@ class Backward:
     def _wants_gradient(self, version: Version, op: Operator) -> bool:
         name, position = version
         var = self.block._find_var_recursive(name)
-        if var is None or var.stop_gradient or name in self.frozen:
+        if var is None or not carries_gradient(var) or name in self.frozen:
             return False
         given = var.persistable or var.is_data or var.block is not self.block
-        if position == UNWRITTEN and not given and name in op.output_arg_names:
-            return False  # the old value of an output, which has none
-        return is_floating(numpy_dtype(var.dtype))
+        # An output that nothing wrote before has no old value to take a gradient.
+        return position != UNWRITTEN or given or name not in op.output_arg_names
 
     def _differentiate(self, op: Operator, position: int) -> None:
         signature = self.links.signature(op)

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from ..ops import lookup
 from ..ops.base.schema import GradientTemplate, schema_of
+from ..values import VarType, is_floating
 from .links import Signature, forward_type
 from .names import GRAD
 from .operator import Operator
+from .variable import Variable
 
 Attrs = dict[str, Any]
 _UNSCALED = {"scale": 1.0, "bias": 0.0, "bias_after_scale": True}
@@ -61,3 +63,22 @@ def recipe(op: Operator, signature: Signature) -> Recipe:
     outputs = {slot + GRAD: f"in:{slot}{GRAD}" for slot in signature.inputs}
     template = GradientTemplate(f"{op.type}_grad", inputs, outputs)
     return Recipe(template, {} if op.sub_blocks else attrs, linked=True, zeros=False)
+
+
+def carries_gradient(var: Variable | None) -> bool:
+    if var is None or var.stop_gradient or var.type == VarType.LOD_RANK_TABLE:
+        return False
+    return is_floating(var.spec.dtype)
+
+
+def gradient_positions(op: Operator, signature: Signature) -> tuple[int, ...]:
+    """The inputs that a gradient flows back to."""
+    if not has_gradient(op):
+        return ()
+    sources = recipe(op, signature).template.outputs.values()
+    inputs = [(slot, name) for slot, held in signature.inputs.items() for name in held]
+    return tuple(
+        position
+        for position, (slot, name) in enumerate(inputs)
+        if f"in:{slot}{GRAD}" in sources and carries_gradient(op.block._find_var_recursive(name))
+    )

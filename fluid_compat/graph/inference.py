@@ -32,7 +32,10 @@ TENSORS = (VarType.LOD_TENSOR, VarType.SELECTED_ROWS)
 def bind(op: Operator, definition: OpDef) -> Forward:
     """The op as a computation."""
     inputs, outputs = ([len(held) for held in slots.values()] for slots in slots_of(op, definition))
-    return Forward.of(definition, op.attrs, inputs, outputs)
+    attrs = op.attrs
+    if "site" in definition.attrs:  # it wants to tell its own uses apart, and to name its input
+        attrs = {**attrs, "site": (op.identity, *op.input_arg_names[:1])}
+    return Forward.of(definition, attrs, inputs, outputs)
 
 
 def op_error(
@@ -124,7 +127,9 @@ def infer_outputs(op: Operator) -> None:
         forward = bind(op, definition)
         input_names, output_names = map(flat, slots_of(op, definition))
         inputs = [find(name) for name in input_names]
-        if any(var is None or not var.shape or var.type not in TENSORS for var in inputs):
+        if any(var is None or (var.type in TENSORS and not var.shape) for var in inputs):
+            return
+        if any(var.type not in TENSORS for var in inputs) and not definition.infer:
             return
         specs = output_specs(forward, tuple(var.spec for var in inputs))
     except Exception as error:
@@ -132,7 +137,7 @@ def infer_outputs(op: Operator) -> None:
         raise failure from (error if full_tracebacks() else None)
     for name, spec in zip(output_names, specs):
         var = find(name)
-        if var is not None and spec is not None:
+        if var is not None and spec is not None and spec.shape:
             var.shape, var.dtype = tuple(map(int, spec.shape)), var_type(spec.dtype)
             var.lod_level = spec.lod_level or var.lod_level
     _infer_shared(op, definition)

@@ -51,13 +51,24 @@ def forward_type(op_type: str) -> str | None:
     return op_type.removesuffix("_grad") if generic else None
 
 
-def _gradient_names(slots: Slots, held: Slots) -> list[str]:
+def _by_position(slots: Slots, held: Slots) -> list[str]:
     """For each of a forward op's variables, the name in the gradient op's `Slot@GRAD`."""
     return [
         name
         for slot, names in slots.items()
         for name in (held.get(slot + GRAD) or [EMPTY] * len(names))
     ]
+
+
+def _stems(held: Slots) -> dict[str, str]:
+    """The gradients in these slots, by the name of the variable that each is the gradient of."""
+    gradients = (name for slot in held if slot.endswith(GRAD) for name in held[slot])
+    return {name.rpartition(GRAD)[0]: name for name in gradients if name != EMPTY}
+
+
+def _by_stem(slots: Slots, held: Slots) -> list[str]:
+    stems = _stems(held)
+    return [stems.get(name, EMPTY) for name in flat(slots)]
 
 
 class Links:
@@ -93,8 +104,9 @@ class Links:
         forward = self._by_identity.get(op.forward) if op.forward is not None else None
         forward = forward or self._search(op)
         of = self.signature(forward)
-        given = _gradient_names(of.outputs, op.inputs)
-        found = _gradient_names(of.inputs, op.outputs)
+        # A loaded loop or branch lists its variables in an order of its own.
+        match = _by_stem if op.forward is None and forward.sub_blocks else _by_position
+        given, found = match(of.outputs, op.inputs), match(of.inputs, op.outputs)
         seeded = tuple(index for index, name in enumerate(given) if name != EMPTY)
         wanted = tuple(index for index, name in enumerate(found) if name != EMPTY)
         inputs = flat(of.inputs) + [given[index] for index in seeded]
@@ -104,18 +116,14 @@ class Links:
 
     def _search(self, op: Operator) -> Operator:
         """A loaded program has only names to go by: `y@GRAD` belongs to the op that wrote `y`."""
-
-        def stems(held: Slots) -> set[tuple[str, str]]:
-            pairs = ((slot, name) for slot in held if slot.endswith(GRAD) for name in held[slot])
-            return {(s[: -len(GRAD)], n.rpartition(GRAD)[0]) for s, n in pairs if n != EMPTY}
-
         taken = {signature.forward for signature in self._signatures.values()}
+        sources, results = _stems(op.outputs).keys(), _stems(op.inputs).keys()
         candidates = [
             other
             for other in self.block.ops[: op.idx]
             if other.type == forward_type(op.type)
-            and all(name in other.inputs.get(slot, ()) for slot, name in stems(op.outputs))
-            and any(name in other.outputs.get(slot, ()) for slot, name in stems(op.inputs))
+            and sources <= set(flat(self.signature(other).inputs))
+            and not results.isdisjoint(other.output_arg_names)
         ]
         if not candidates:
             raise ValueError("the op that it differentiates is not in the program")

@@ -44,7 +44,7 @@ def _binary(
     reverse: bool = False,
     as_scale: Callable[[float], tuple[float, float]] | None = None,
 ) -> Method:
-    """A method that computes in the Variable's dtype. `as_scale` gives a number's scale and bias."""
+    """An operator in the dtype of the Variable. `as_scale` gives a number's scale and bias."""
     logical = op_type.startswith("logical")
 
     def method(self: Any, other: Any) -> Any:

@@ -97,13 +97,14 @@ def fill_constant_batch_size_like(
     input_dim_idx: int = 0,
     output_dim_idx: int = 0,
     xp: Any,
-) -> Array:
-    if isinstance(like, Ragged) and like.offsets and input_dim_idx == 0:
-        if len(like.offsets) > 1 and not like.exact:
-            raise NeedsHost
-        like = like.offsets[-1][1:]  # the batch of a LoD tensor is its sequences, not its rows
-    sizes = known_sizes(batch_sized(like, shape, input_dim_idx, output_dim_idx))
-    return xp.full(sizes, _number(value, str_value, numpy_dtype(dtype)))
+) -> Value:
+    number, sizes = _number(value, str_value, numpy_dtype(dtype)), list(shape)
+    if isinstance(like, Ragged) and input_dim_idx == 0:
+        # The batch of a LoD tensor is its sequences, not its rows.
+        like = like.per_sequence(like.lengths()) if like.offsets else like
+    if isinstance(like, Ragged) and input_dim_idx == output_dim_idx == 0 and not like.exact:
+        return Ragged(xp.full(known_sizes([like.shape[0], *sizes[1:]]), number), like.rows)
+    return xp.full(known_sizes(batch_sized(like, sizes, input_dim_idx, output_dim_idx)), number)
 
 
 @op("fill_any_like", shape_only="X", lod="X", rowwise="X")

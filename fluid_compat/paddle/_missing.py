@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import pkgutil
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -34,3 +35,14 @@ def lazy_attributes(module: str, fallback: str | None = None) -> Callable[[str],
         raise missing_name(module, name)
 
     return find
+
+
+def gather_modules(package: str) -> list[str]:
+    """Give a package the `__all__` of each of its modules, and return those names."""
+    home = sys.modules[package]
+    found = pkgutil.iter_modules(home.__path__)
+    modules = [importlib.import_module(f"{package}.{module.name}") for module in found]
+    # Only after all the imports, since a function may share its name with a module.
+    offered = {name: getattr(m, name) for m in modules for name in vars(m).get("__all__", ())}
+    vars(home).update(offered)
+    return list(offered)

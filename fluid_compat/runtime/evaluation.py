@@ -15,8 +15,8 @@ import numpy as np
 from ..errors import EOFException, FluidError, OpError
 from ..graph.inference import op_error
 from ..ops.base.checks import Flag, collecting
-from ..ops.base.computation import Computation, Forward, Known, on_host
-from ..ops.base.gradient import Gradient, Pullback
+from ..ops.base.computation import Computation, Forward, Known, is_traced, on_host
+from ..ops.base.gradient import Gradient, Pullback, zeros_like
 from ..ops.base.randomness import derive_key
 from ..ops.base.rows import NeedsHost
 from ..values import Array, Ragged, RowUpdate, SelectedRows, Value
@@ -32,6 +32,14 @@ class Pinned:
     """A hashable object that passes through `jax.jit` as part of the structure."""
 
     held: Any
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, eq=False)
+class Tape:
+    """What a host-driven body keeps for its gradient: the values of each time that it ran."""
+
+    runs: list[Env]
 
 
 def plain(value: Value) -> Value:
@@ -65,7 +73,10 @@ def blamed_on(instruction: Instruction, inputs: Sequence[Value]) -> Iterator[Non
         if computation.host and computation.effects:
             raise  # it runs the user's own Python, whose traceback they need
         shown = [(name, plain(value)) for name, value in zip(instruction.input_names, inputs)]
-        raise op_error(instruction.op_type, instruction.origin, shown, error) from error
+        optional = computation.optional_positions()
+        absent = [name for at, (name, v) in enumerate(shown) if v is None and at not in optional]
+        reason = f"{absent[0]!r} has no value: no op that ran has written it" if absent else error
+        raise op_error(instruction.op_type, instruction.origin, shown, reason) from error
 
 
 def failure(flag: Flag, culprit: Any) -> OpError:
@@ -74,7 +85,7 @@ def failure(flag: Flag, culprit: Any) -> OpError:
 
 def specialise(instruction: Instruction, env: Env) -> Computation:
     """The computation, with whatever it must know of its inputs' values fixed."""
-    if instruction.handle is None:
+    if instruction.handle is None or not instruction.computation.needs_values:
         return instruction.computation
     if instruction.handle not in env:
         computation, forward = instruction.computation, instruction.forward
@@ -88,7 +99,11 @@ def specialise(instruction: Instruction, env: Env) -> Computation:
     return env[instruction.handle].held
 
 
-def _folded(computation: Computation, inputs: list[Value]) -> list[Value] | None:
+def _without_gradient(value: Value) -> Value:
+    return jax.lax.stop_gradient(value) if is_traced(value) else value
+
+
+def folded(computation: Computation, inputs: list[Value]) -> list[Value] | None:
     """The outputs, worked out now, if all that they depend on is known."""
     assert isinstance(computation, Forward)
     shapes, numbers = computation.positions(computation.definition.shape_only), []
@@ -127,12 +142,25 @@ class Evaluator:
         """Run it through its kernel. Naming its `gradient` lets the two share one forward pass."""
         computation = specialise(instruction, self.env)
         inputs = [self.env[value] for value in instruction.inputs]
+        if computation.takes_known:
+            self._require_no_tape(instruction)
+        if instruction.flows is not None:
+            flows = instruction.flows
+            inputs = [v if at in flows else _without_gradient(v) for at, v in enumerate(inputs)]
         with blamed_on(instruction, inputs):
-            outputs = _folded(computation, inputs) if instruction.fold else None
+            outputs = folded(computation, inputs) if instruction.fold else None
             if outputs is None:
                 inputs = inputs if computation.takes_known else [plain(v) for v in inputs]
                 outputs = self._compute(instruction, computation, inputs, gradient)
         self.env.update(zip(instruction.outputs, outputs))
+
+    def _require_no_tape(self, instruction: Instruction) -> None:
+        """A body that the host drove forwards must be driven backwards too."""
+        forward = instruction.forward
+        if forward and forward.handle is not None and self.env[forward.handle] is not None:
+            raise NeedsHost
+        assert instruction.handle is not None
+        self.env[instruction.handle] = None
 
     def _compute(
         self,
@@ -165,8 +193,8 @@ class Evaluator:
         """Run it on the host's side of a split, on rows without padding."""
         computation = specialise(instruction, self.env)
         inputs = [plain(self.env[value]) for value in instruction.inputs]
-        if computation.host:
-            inputs = [on_host(value) for value in inputs]
+        if instruction.host:
+            inputs = inputs if instruction.objects else [on_host(value) for value in inputs]
             with blamed_on(instruction, inputs):
                 outputs = computation(inputs, self.key_for(instruction), np)
         else:
@@ -175,6 +203,30 @@ class Evaluator:
                 outputs = self._compute(instruction, computation, inputs, None)
         padded = (value.padded() if isinstance(value, Ragged) else value for value in outputs)
         self.env.update(zip(instruction.outputs, padded))
+
+    def drive(self, instruction: Instruction, keep_tape: bool) -> None:
+        """Run an op with a body that cannot be traced, with the host deciding what runs next."""
+        computation: Any = instruction.computation
+        inputs, key = [self.env[value] for value in instruction.inputs], self.key_for(instruction)
+        assert instruction.handle is not None
+        with blamed_on(instruction, inputs):
+            if instruction.forward is None:
+                tape = Tape([]) if keep_tape else None
+                outputs = computation.driven(inputs, key, tape)
+            elif isinstance(computation.of, Gradient):
+                raise ValueError("there is no second derivative of a body that the host drives")
+            else:
+                primals, given = computation.split(inputs)
+                tape = self.env[instruction.forward.handle or 0]
+                if tape is None:
+                    computation.of.driven(primals, key, tape := Tape([]))
+                seeds = dict(zip(computation.seeded, map(plain, given)))
+                found = computation.of.driven_gradient(primals, seeds, key, tape)
+                outputs = [
+                    zeros_like(plain(primals[at])) if found.get(at) is None else found[at]
+                    for at in computation.wanted
+                ]
+        self.env.update(zip(instruction.writes, [*outputs, tape]))
 
     def raise_failures(self) -> None:
         """Only outside a trace."""

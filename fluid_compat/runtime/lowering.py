@@ -12,8 +12,10 @@ from ..graph.support import PLUMBING
 from ..ops import lookup
 from ..ops.base.computation import Computation, Forward
 from ..ops.base.gradient import Gradient
+from ..values import VarType
 from .routine import Instruction
 
+OBJECTS = (VarType.LOD_TENSOR_ARRAY, VarType.LOD_RANK_TABLE)
 # Ops with sub-blocks. Each lowers its body and returns the computation that runs it.
 CONTROL_FLOW: dict[str, Callable[[Operator, Signature], Computation]] = {}
 
@@ -34,12 +36,12 @@ class Lowering:
         self.inputs: dict[str, int] = {}
         self.written: dict[str, int] = {}
         self.numbers = itertools.count()
-        self._links = Links(block)
-        self._lowered: dict[Operator, Instruction] = {}
+        self.links = Links(block)
+        self.by_op: dict[Operator, Instruction] = {}
         for position, op in enumerate(block.ops):
             if op.type not in PLUMBING:
-                self._lowered[op] = self._lower(op, position)
-        self.instructions = list(self._lowered.values())
+                self.by_op[op] = self._lower(op, position)
+        self.instructions = list(self.by_op.values())
 
     def value(self, name: str) -> int:
         """The latest value of a name."""
@@ -51,7 +53,7 @@ class Lowering:
 
     def _computation(self, op: Operator, signature: Signature) -> Computation:
         if signature.forward is not None:
-            of = self._lowered[signature.forward].computation
+            of = self.by_op[signature.forward].computation
             return Gradient(of, signature.seeded, signature.wanted)
         if op.type in CONTROL_FLOW:
             return CONTROL_FLOW[op.type](op, signature)
@@ -61,25 +63,26 @@ class Lowering:
 
     def _lower(self, op: Operator, position: int) -> Instruction:
         try:
-            signature = self._links.signature(op)
+            signature = self.links.signature(op)
             computation = self._computation(op, signature)
         except ValueError as error:
             raise op_error(op.type, op.origin, [], error) from error
-        forward = self._lowered[signature.forward] if signature.forward else None
-        # A gradient sees the values that its forward op saw, even if their names were reused.
-        inherited, names = forward.inputs if forward else (), flat(signature.inputs)
-        inputs = (*inherited, *map(self.value, names[len(inherited) :]))
-        outputs = [(name, next(self.numbers)) for name in flat(signature.outputs)]
+        names, written = flat(signature.inputs), flat(signature.outputs)
+        forward = self.by_op[signature.forward] if signature.forward else None
+        own = names[len(names) - len(signature.seeded) :] if forward else names
+        inputs = tuple(map(self.value, own))
+        outputs = tuple(next(self.numbers) for _ in written)
         idle = _unwritten(computation, signature)
-        self.written.update((name, value) for name, value in outputs if name not in idle)
-        return Instruction(
-            computation,
-            inputs,
-            tuple(value for _, value in outputs),
-            op.type,
-            forward.origin if forward else op.origin,
-            names,
-            salt=forward.salt if forward else position,
-            forward=forward,
-            handle=next(self.numbers) if computation.needs_values else None,
-        )
+        self.written.update(pair for pair in zip(written, outputs) if pair[0] not in idle)
+        if forward and isinstance(computation, Gradient):
+            return forward.gradient(computation, inputs, outputs, next(self.numbers))
+        has_handle = computation.needs_values or computation.takes_known
+        handle = next(self.numbers) if has_handle else None
+        pairs = zip(names + written, inputs + outputs)
+        objects = frozenset(value for name, value in pairs if self.kind(name) in OBJECTS)
+        source = op.type, op.origin, names, position
+        return Instruction(computation, inputs, outputs, *source, handle=handle, objects=objects)
+
+    def kind(self, name: str) -> VarType | None:
+        var = self.block._find_var_recursive(name)
+        return None if var is None else var.type

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 
 from ..errors import Origin
 from ..ops.base.computation import Computation, Forward
+from ..ops.base.gradient import Gradient
 
 
 @dataclasses.dataclass(eq=False)
@@ -21,12 +22,37 @@ class Instruction:
     salt: int
     # For a gradient, the instruction that it differentiates.
     forward: Instruction | None = None
-    # The value that holds the specialised computation, which a gradient must use too.
+    # The value that holds the specialised computation, which a gradient must use too; or the
+    # tape of a body that the host drove.
     handle: int | None = None
     # Whether an op needs this one's outputs as numbers, so that it runs in NumPy if it can.
     fold: bool = False
     # Whether it has been seen to need exact rows.
     exact: bool = False
+    # Its tensor arrays and rank tables. With any, it runs on the host, on its inputs as they are.
+    objects: frozenset[int] = frozenset()
+    # Inside a body, the inputs that a gradient flows back to.
+    flows: tuple[int, ...] | None = None
+
+    @property
+    def host(self) -> bool:
+        return bool(self.objects) or self.computation.host
+
+    def gradient(
+        self, gradient: Gradient, seeds: Sequence[int], outputs: Sequence[int], handle: int
+    ) -> Instruction:
+        """Its gradient, which sees the values that it saw, even if their names were reused."""
+        return dataclasses.replace(
+            self,
+            computation=gradient,
+            inputs=(*self.inputs, *self.outputs[: gradient.reads_outputs], *seeds),
+            outputs=tuple(outputs),
+            op_type=gradient.name,
+            forward=self,
+            handle=None if self.handle is None else handle,
+            fold=False,
+            flows=None,
+        )
 
     @property
     def reads(self) -> tuple[int, ...]:
@@ -69,7 +95,7 @@ class Routine:
             wanted.update(inputs[position] for position in computation.static_positions())
             if not isinstance(computation, Forward) or wanted.isdisjoint(instruction.outputs):
                 continue
-            if not (computation.random or computation.host or computation.effects):
+            if not (computation.random or instruction.host or computation.effects):
                 instruction.fold = True
                 shapes = computation.positions(computation.definition.shape_only)
                 wanted.update(value for at, value in enumerate(inputs) if at not in shapes)

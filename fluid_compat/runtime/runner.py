@@ -76,9 +76,7 @@ class Runner:
     def _span(self, start: int) -> Span:
         if start not in self._spans:
             instructions = self.routine.instructions
-            hosts = (
-                at for at in range(start, len(instructions)) if instructions[at].computation.host
-            )
+            hosts = (at for at in range(start, len(instructions)) if instructions[at].host)
             self._spans[start] = Span(
                 self.routine, start, next(hosts, len(instructions)), self.state
             )
@@ -126,7 +124,7 @@ class Runner:
         with paddle_numerics():
             for position in range(start, stop):
                 instruction = self.routine.instructions[position]
-                _run_alone(instruction, evaluator)
+                self._run_alone(instruction, evaluator)
                 evaluator.raise_failures()
                 self._release(env, instruction.reads + instruction.writes, position + 1)
         return stop
@@ -136,17 +134,13 @@ class Runner:
             if not self.routine.outlives(value, position):
                 env.pop(value, None)
 
-
-def _run_alone(instruction: Instruction, evaluator: Evaluator) -> None:
-    computation = instruction.computation
-    if not instruction.exact and not computation.host:
-        try:
-            return evaluator.run(instruction)
-        except NeedsHost:
-            instruction.exact = True
-    if computation.takes_known:
-        inputs = [evaluator.env[value] for value in instruction.inputs]
-        outputs = computation.driven(inputs, evaluator.key_for(instruction))
-        evaluator.env.update(zip(instruction.outputs, outputs))
-    else:
-        evaluator.run_exact(instruction)
+    def _run_alone(self, instruction: Instruction, evaluator: Evaluator) -> None:
+        if not instruction.exact and not instruction.host:
+            try:
+                return evaluator.run(instruction)
+            except NeedsHost:
+                instruction.exact = True
+        if instruction.computation.takes_known:
+            evaluator.drive(instruction, keep_tape=instruction.handle in self.routine.needed)
+        else:
+            evaluator.run_exact(instruction)

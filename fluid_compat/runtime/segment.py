@@ -33,7 +33,7 @@ def trace(routine: Routine, evaluator: Evaluator, start: int, stop: int) -> None
         instruction = routine.instructions[position]
         gradient_at = routine.gradient_at.get(instruction, stop)
         try:
-            if instruction.computation.host:
+            if instruction.host:
                 raise NeedsHost
             gradient = routine.instructions[gradient_at] if gradient_at < stop else None
             evaluator.run(instruction, gradient)
@@ -50,7 +50,8 @@ class Span:
         made = {value for instruction in instructions for value in instruction.writes}
         read = dict.fromkeys(value for instruction in instructions for value in instruction.reads)
         # The first instruction is specialised on the host, where all values are at hand.
-        handle = [each.handle for each in instructions[:1] if each.handle is not None]
+        first = [each for each in instructions[:1] if each.computation.needs_values]
+        handle = [each.handle for each in first if each.handle is not None]
         self.inputs = [value for value in read if value not in made] + handle
         self.varying = [value for value in self.inputs if value not in state]
         self.outputs = sorted(value for value in made if routine.outlives(value, stop))

@@ -15,7 +15,7 @@ from ..graph import Parameter, Program
 from ..graph.support import require_supported
 from ..ops.base.computation import Forward
 from ..ops.base.randomness import next_key
-from ..values import Value
+from ..values import Value, VarType
 from . import control  # noqa: F401  (it registers the control-flow ops)
 from .evaluation import Env, plain
 from .feeding import Feeder, fetched, mismatch
@@ -82,7 +82,10 @@ class Step:
         for instruction in self.routine.instructions:
             optional = instruction.computation.optional_positions()
             required.update(v for at, v in enumerate(instruction.inputs) if at not in optional)
-        return self.state.keys() - required
+        arrays = {n for n, var in self.block.vars.items() if var.type == VarType.LOD_TENSOR_ARRAY}
+        return {
+            value for value, name in self.state.items() if value not in required or name in arrays
+        }
 
     def _initialise_in_numpy(self) -> None:
         for instruction in self.routine.instructions:

@@ -4,3 +4,4 @@ from .dtypes import VarType, is_floating, numpy_dtype, var_type
 from .ragged import Ragged, bucket, data_of, resize_rows
 from .selected_rows import RowUpdate, SelectedRows
 from .spec import Array, Spec, Value
+from .tensor_array import RankTable, TensorArray

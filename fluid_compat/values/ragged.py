@@ -35,15 +35,16 @@ def resize_rows(data: Array, capacity: int, mode: str = "constant") -> Array:
 class Ragged:
     """The first `rows` rows of `data` are real. The rest may hold anything, NaN included.
 
-    `offsets` has one int32 array per LoD level, outermost first, and may be empty. The outermost
-    level has its true length; inner levels are padded by repeating their last offset. `exact`
-    promises that nothing is padded.
+    `offsets` has one int32 array per LoD level, outermost first, and may be empty. Inner levels are
+    padded with empty sequences. So is the outermost if `sequences` gives its true count, as when a
+    loop's batch shrinks. `exact` promises that nothing is padded.
     """
 
     data: Array
     rows: Array
     offsets: tuple[Array, ...] = ()
     exact: bool = dataclasses.field(default=False, metadata={"static": True})
+    sequences: Array | None = None
 
     @classmethod
     def from_lod(cls, data: Array, lod: Sequence[Sequence[int]]) -> Ragged:
@@ -65,7 +66,29 @@ class Ragged:
         return self.data.dtype
 
     def with_data(self, data: Array) -> Ragged:
-        return Ragged(data, self.rows, self.offsets, self.exact)
+        return Ragged(data, self.rows, self.offsets, self.exact, self.sequences)
+
+    def with_lengths(self, data: Array, lengths: Array) -> Ragged:
+        """Other rows for the same innermost sequences, which now have these lengths."""
+        ends = jnp.cumsum(lengths, dtype=np.int32)
+        offsets = jnp.concatenate([jnp.zeros(1, np.int32), ends])
+        return Ragged(data, offsets[-1], (*self.offsets[:-1], offsets), False, self.sequences)
+
+    def per_sequence(self, data: Array) -> Value:
+        """A value with one row of `data` for each innermost sequence, and one level less."""
+        if len(self.offsets) > 1:
+            outer = self.offsets[:-1]
+            return Ragged(data, outer[-1][-1], outer, self.exact, self.sequences)
+        return data if self.sequences is None else Ragged(data, self.sequences)
+
+    def lengths(self, level: int = -1) -> Array:
+        """The length of each sequence of a level; 0 for those that are padding."""
+        return self.offsets[level][1:] - self.offsets[level][:-1]
+
+    def segments(self) -> Array:
+        """Each row's innermost sequence. A padding row gets one past the last."""
+        ends = jnp.zeros(self.shape[0], np.int32).at[self.offsets[-1][1:]].add(1, mode="drop")
+        return jnp.cumsum(ends, dtype=np.int32)
 
     def mask(self) -> Array:
         """True on real rows, shaped to broadcast against `data`."""
@@ -88,8 +111,10 @@ class Ragged:
     def lod(self) -> list[list[int]]:
         """Paddle's offsets. Only on the host."""
         levels: list[list[int]] = []
+        count = None if self.sequences is None else int(self.sequences)
         for level in self.offsets:
-            levels.append(np.asarray(level)[: levels[-1][-1] + 1 if levels else None].tolist())
+            levels.append(np.asarray(level)[: None if count is None else count + 1].tolist())
+            count = levels[-1][-1]
         return levels
 
     def trimmed(self) -> Ragged:

@@ -12,7 +12,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...errors import UnsupportedError
 from ...values import Array, Ragged, SelectedRows, Value
 from .randomness import Random
 from .registry import OpDef
@@ -76,7 +75,7 @@ class Computation:
     random = False  # needs a key
     effects = False  # runs even when nothing reads its outputs
     needs_values = False  # must be specialised before it is traced
-    takes_known = False  # has a body: takes Known inputs as they are, and can be `driven`
+    takes_known = False  # has a body, which takes Known inputs as they are
     name = "computation"
 
     def static_positions(self) -> Sequence[int]:
@@ -86,14 +85,6 @@ class Computation:
     def optional_positions(self) -> Sequence[int]:
         """The inputs that may be None, because no op has written them yet."""
         return ()
-
-    def driven(self, inputs: Sequence[Value], key: Array) -> list[Value]:
-        """Run a body that cannot be traced, with the host deciding what runs next."""
-        raise NotImplementedError
-
-    def driven_gradient(self, gradient: Any, inputs: Sequence[Value], key: Array) -> list[Value]:
-        """What `driven` is for this computation's Gradient."""
-        raise UnsupportedError(f"no gradient of {self.name} when its body cannot be compiled")
 
     def specialised(self, inputs: Sequence[Value]) -> Self:
         """A copy that holds what it must know of these inputs to fix its output shapes."""

@@ -11,9 +11,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...values import Array, Ragged, SelectedRows, Value, data_of, is_floating, resize_rows
+from ...values import (
+    Array,
+    Ragged,
+    SelectedRows,
+    TensorArray,
+    Value,
+    data_of,
+    is_floating,
+    resize_rows,
+)
 from .checks import collecting
-from .computation import Computation, Forward, flattened, grouped
+from .computation import Computation, Forward, flattened, grouped, is_traced
 from .rows import lower_to_dense
 
 Pullback = Callable[[Sequence[Value]], list[Value]]
@@ -30,10 +39,16 @@ def _with_floats(value: Value, floats: Sequence[Array]) -> Value:
 
 
 def zeros_like(value: Value) -> Value:
-    """The gradient of a value that nothing depends on."""
+    """The gradient of a value that nothing depends on. Outside a trace it compiles nothing."""
+    if isinstance(value, TensorArray):
+        return TensorArray()
+
+    def zeros(array: Array) -> Array:
+        return (jnp if is_traced(array) else np).zeros(array.shape, array.dtype)
+
     if isinstance(value, jax.Array | np.ndarray):
-        return jnp.zeros_like(value)
-    return _with_floats(value, [jnp.zeros_like(leaf) for leaf in _floats(value)])
+        return zeros(value)
+    return _with_floats(value, [zeros(leaf) for leaf in _floats(value)])
 
 
 def cotangent_for(output: Value, given: Value) -> list[Array]:
@@ -54,7 +69,7 @@ def cotangent_for(output: Value, given: Value) -> list[Array]:
 class Gradient(Computation):
     """Takes the inputs of `of`, then the gradients of its outputs `seeded`.
 
-    Gives the gradients of its inputs `wanted`.
+    Gives the gradients of its inputs `wanted`. If `reads_outputs`, those come between the two.
     """
 
     of: Computation
@@ -84,16 +99,22 @@ class Gradient(Computation):
     def optional_positions(self) -> Sequence[int]:
         return self.of.optional_positions()
 
-    def driven(self, inputs: Sequence[Value], key: Array) -> list[Value]:
-        return self.of.driven_gradient(self, inputs, key)
-
     @property
     def custom(self) -> bool:
         return isinstance(self.of, Forward) and self.of.definition.gradient is not None
 
     def split(self, inputs: Sequence[Value]) -> tuple[Sequence[Value], Sequence[Value]]:
         count = len(inputs) - len(self.seeded)
-        return inputs[:count], inputs[count:]
+        return inputs[: count - self.reads_outputs], inputs[count:]
+
+    @property
+    def reads_outputs(self) -> int:
+        """How many outputs of the forward op it takes: all if it asks for them, or none."""
+        forward = self.of
+        if not isinstance(forward, Forward) or forward.definition.gradient is None:
+            return 0
+        asks = "outputs" in (forward.definition.gradient.__kwdefaults__ or ())
+        return sum(forward.output_counts) if asks else 0
 
     def specialised(self, inputs: Sequence[Value]) -> Self:
         return dataclasses.replace(self, of=self.of.specialised(self.split(inputs)[0]))
@@ -122,11 +143,11 @@ class Gradient(Computation):
 
         return outputs, flags, pullback
 
-    def _stated(self, primals: Sequence[Value], given: Sequence[Value], key: Array, xp: Any) -> Any:
+    def _stated(self, inputs: Sequence[Value], key: Array, xp: Any) -> Any:
         """The result of the op's own gradient function."""
-        forward = self.of
+        forward, (primals, given) = self.of, self.split(inputs)
         assert isinstance(forward, Forward) and forward.definition.gradient
-        definition = forward.definition
+        definition, keywords = forward.definition, forward.keywords(key, xp)
         dense, lead = lower_to_dense(definition, forward.arguments(primals), dict(forward.attrs))
         seeds: list[Value] = [None] * sum(forward.output_counts)
         for index, value in zip(self.seeded, given):
@@ -134,19 +155,21 @@ class Gradient(Computation):
                 value = lead.with_data(resize_rows(data_of(value), lead.shape[0])).filled(0)
             seeds[index] = value if definition.ragged else data_of(value)
         seeds = grouped(definition.outputs, forward.output_counts, seeds)
-        found = definition.gradient(*dense, *seeds, **forward.keywords(key, xp))  # type: ignore[misc]
+        if self.reads_outputs:
+            keywords["outputs"] = inputs[len(primals) :][: self.reads_outputs]
+        found = forward.definition.gradient(*dense, *seeds, **keywords)
         if found is NotImplemented:
             return found
         entries = [found.get(slot.name) for slot in definition.inputs]
         values = flattened(definition.inputs, forward.input_counts, entries)
-        return [_like(primals[index], values[index]) for index in self.wanted]
+        return [_like(primals[index], values[index], lead) for index in self.wanted]
 
     def __call__(self, inputs: Sequence[Value], key: Array, xp: Any = jnp) -> list[Value]:
-        primals, given = self.split(inputs)
         with collecting():  # the forward op has reported its checks already
-            found = self._stated(primals, given, key, xp) if self.custom else NotImplemented
+            found = self._stated(inputs, key, xp) if self.custom else NotImplemented
         if found is not NotImplemented:
             return found
+        primals, given = self.split(inputs)
         return self.linearise(functools.partial(_unchecked, self.of, key), primals)[2](given)
 
 
@@ -155,7 +178,10 @@ def _unchecked(computation: Computation, key: Array, inputs: list[Value]) -> Any
         return computation(inputs, key), []
 
 
-def _like(primal: Value, gradient: Value) -> Value:
+def _like(primal: Value, gradient: Value, lead: Ragged | None) -> Value:
+    if isinstance(gradient, SelectedRows) and lead is not None:
+        real = jnp.repeat(lead.mask().ravel(), len(gradient.rows) // lead.shape[0])
+        return dataclasses.replace(gradient, rows=jnp.where(real, gradient.rows, gradient.height))
     if gradient is None:
         return zeros_like(primal)
     if isinstance(primal, Ragged) and not isinstance(gradient, Ragged):

@@ -145,6 +145,7 @@ def gradient_of(*op_types: str) -> Callable[[Function], Function]:
 
     The function takes the op's inputs, then one gradient per output slot, then the attributes. It
     returns a dict of input slot to gradient, or NotImplemented to leave the job to `jax.vjp`.
+    With a keyword `outputs=()`, it gets the op's outputs too.
     """
 
     def register(function: Function) -> Function:

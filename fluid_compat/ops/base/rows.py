@@ -84,7 +84,7 @@ def restore_rows(
             raise NeedsHost
         if factor > 1:
             return Ragged(value, lead.rows * factor)
-        return Ragged(value, lead.rows, source.offsets if shares else ())
+        return source.with_data(value) if shares else Ragged(value, lead.rows)
 
     return [
         each(lambda value, shares=slot.name in definition.lod_to: restored(value, shares), entry)  # type: ignore[misc]

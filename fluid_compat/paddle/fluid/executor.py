@@ -140,6 +140,8 @@ class Executor:
             if isinstance(program, CompiledProgram):
                 parallel = program._is_data_parallel
                 program, feed, scope, place = program._on_one_device(feed, scope, place)
+            if isinstance(feed, list | tuple) and len(feed) == 1:  # a DataLoader's batch
+                (feed,) = feed
             program = _checked(program, feed)
             if use_prune:
                 program = _pruned(program, feed or (), names, ops)

@@ -152,7 +152,8 @@ class BilinearInitializer(Initializer):
         # On Python 3, Paddle's row number keeps the column as a fraction. Its weights need that.
         column, row = index % size, (index / size) % size
         weights = (1 - abs(column / factor - centre)) * (1 - abs(row / factor - centre))
-        return NumpyArrayInitializer(weights.reshape(var.shape).astype("float32"))(var, block)
+        values = weights.reshape(var.shape).astype("float32").astype(numpy_dtype(var.dtype))
+        return block.append_op("assign_value", {}, {"Out": var}, array_attrs(values))
 
 
 @contextlib.contextmanager

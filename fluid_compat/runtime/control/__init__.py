@@ -1,1 +1,15 @@
-"""Ops with sub-blocks."""
+"""Ops with a sub-block. Each is traced where shapes allow, and driven from the host otherwise."""
+
+from ..lowering import CONTROL_FLOW
+from .conditional import Conditional
+from .loop import While
+from .recurrent import Recurrent
+
+CONTROL_FLOW.update(
+    {
+        "conditional_block": Conditional,
+        "conditional_block_infer": Conditional,
+        "while": While,
+        "recurrent": Recurrent,
+    }
+)

@@ -1,4 +1,4 @@
-"""Where Paddle kept the layers that make and copy tensors. Every layer can be imported from here."""
+"""Where Paddle kept the layers that make tensors. Every layer can be imported from here."""
 
 from ._paths import every_layer
 

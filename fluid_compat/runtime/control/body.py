@@ -1,0 +1,134 @@
+"""A sub-block as a function, which can be traced, run from the host, and differentiated."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+
+import jax
+
+from ...graph import Block, Operator
+from ...graph.gradient_ops import gradient_positions
+from ...graph.links import Signature, flat
+from ...ops.base.checks import Flag
+from ...ops.base.computation import Computation
+from ...ops.base.gradient import zeros_like
+from ...values import Array, Value
+from ..evaluation import Env, Evaluator, Tape, plain
+from ..lowering import Lowering
+from ..routine import Routine
+from ..runner import Runner, layout
+from ..segment import trace
+from .reverse import Reverse, grouped_by_side
+
+Values = Mapping[str, Value]
+
+
+class Body:
+    """Maps the values of names before the block to those of `outputs` after it."""
+
+    def __init__(self, block: Block, outputs: Sequence[str]) -> None:
+        self.lowering = lowering = Lowering(block)
+        for op, instruction in lowering.by_op.items():
+            instruction.flows = gradient_positions(op, lowering.links.signature(op))
+        self.outputs = {name: lowering.value(name) for name in outputs}
+        self.inputs = lowering.inputs
+        self.routine = Routine(grouped_by_side(lowering.instructions), self.outputs.values())
+        self._runner = Runner(self.routine)
+        # Jitted, so that finding its shapes and then using it traces it once.
+        self.traced = jax.jit(self._trace)
+
+    def environment(self, values: Values) -> Env:
+        return {number: values.get(name) for name, number in self.inputs.items()}
+
+    def _results(self, env: Env) -> dict[str, Value]:
+        return {name: plain(env[number]) for name, number in self.outputs.items()}
+
+    def _trace(self, values: Values, key: Array) -> tuple[dict[str, Value], list[Flag]]:
+        evaluator = Evaluator(self.environment(values), key)
+        trace(self.routine, evaluator, 0, len(self.routine.instructions))
+        return self._results(evaluator.env), evaluator.flags
+
+    @functools.cached_property
+    def _reverse(self) -> Reverse:
+        return Reverse(self.routine, self.inputs, self.outputs, self.lowering.numbers)
+
+    @functools.cached_property
+    def _taping_runner(self) -> Runner:
+        return Runner(
+            Routine(self.routine.instructions, self.routine.results | self._reverse.reads)
+        )
+
+    def run(self, values: Values, key: Array, tape: Tape | None) -> dict[str, Value]:
+        """Run it from the host. Its values go on the tape, if there is one."""
+        env = self.environment(values)
+        if tape is None:
+            self._runner.run(env, key)
+        else:
+            given = dict(env)
+            self._taping_runner.run(env, key)
+            tape.runs.append(given | env)
+        return self._results(env)
+
+    def pull_back(self, run: Env, seeds: Values, totals: Values, key: Array) -> dict[str, Value]:
+        """The gradient of each input in one taped run, added to its total so far."""
+        reverse, env = self._reverse, dict(run)
+        for name, number in reverse.seeds.items():
+            env[number] = _or_zeros(seeds.get(name), run[self.outputs[name]])
+        for name, number in reverse.totals.items():
+            env[number] = _or_zeros(totals.get(name), run[self.inputs[name]])
+        reverse.runner.run(env, key)
+        return {name: env[number] for name, number in reverse.gradients.items()}
+
+
+def _or_zeros(gradient: Value, like: Value) -> Value:
+    return zeros_like(plain(like)) if gradient is None else gradient
+
+
+class WithBody(Computation):
+    """An op with a sub-block. Its inputs and outputs go by name."""
+
+    takes_known = True
+
+    def __init__(self, op: Operator, signature: Signature, results: Sequence[str] = ()) -> None:
+        self.name = op.type
+        self.reads, self.writes = flat(signature.inputs), flat(signature.outputs)
+        self.body = Body(op.attrs["sub_block"], [*self.writes, *results])
+        instructions = self.body.routine.instructions
+        self.random = self.body.routine.random
+        self.host = any(instruction.host for instruction in instructions)
+        self.effects = any(instruction.computation.effects for instruction in instructions)
+        outer = [op.block._var_recursive(name) for name in self.writes]
+        self._may_lack = {var.name for var in outer if not var.persistable and not var.is_data}
+
+    def positions(self, names: Collection[str]) -> list[int]:
+        return [position for position, name in enumerate(self.reads) if name in names]
+
+    def optional_positions(self) -> Sequence[int]:
+        return self.positions(self._may_lack)
+
+    def static_positions(self) -> Sequence[int]:
+        wanted = self.body.routine.wanted_as_numbers
+        return self.positions([name for name, n in self.body.inputs.items() if n in wanted])
+
+    def by_position(self, gradients: Values) -> dict[int, Value]:
+        return {at: gradients[name] for at, name in enumerate(self.reads) if name in gradients}
+
+
+def alike(first: Value, second: Value) -> bool:
+    """Whether one value can take the other's place in compiled code."""
+
+    def abstract(value: Value) -> Value:
+        return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), value)
+
+    return layout(abstract(first)) == layout(abstract(second))
+
+
+def blank(like: Value) -> Value:
+    """Zeros, in place of a value that no op has written yet."""
+    return jax.tree.map(lambda leaf: jax.numpy.zeros(leaf.shape, leaf.dtype), like)
+
+
+def passing(flags: Sequence[Flag]) -> list[Flag]:
+    """The flags of a body that did not run."""
+    return [Flag(jax.numpy.asarray(True), blank(f.culprit), f.message, f.source) for f in flags]
