@@ -38,6 +38,8 @@ def _op_line(op):
     known = SCHEMA.get(op.type, {}).get("attrs", {})
     slots = [(s, op.input(s)) for s in sorted(op.input_names)]
     slots += [(">" + s, op.output(s)) for s in sorted(op.output_names)]
+    if op.has_attr("sub_block"):  # Paddle lists what a body reads and writes in no fixed order
+        slots = [(slot, sorted(held)) for slot, held in slots]
     words = [op.type] + [f"{slot}={','.join(held)}" for slot, held in slots if held]
     for name in sorted(op.attr_names):
         if name.startswith(LABELS) or name not in known or name.endswith("callable_id"):

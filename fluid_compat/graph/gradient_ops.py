@@ -43,7 +43,7 @@ class Recipe(NamedTuple):
 def has_gradient(op: Operator) -> bool:
     definition = lookup(op.type)
     if definition is not None:
-        return definition.differentiable
+        return definition.differentiable and op.attrs.get("backward_callable_id") != -1
     # An op that we lack counts too, so that it is refused by name and not skipped.
     schema = schema_of(op.type)
     return schema.differentiable if schema else True

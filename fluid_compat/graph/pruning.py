@@ -23,12 +23,12 @@ def set_test_mode(program: Program) -> None:
 
 
 def drop_training_ops(program: Program) -> None:
-    """Remove gradients and optimizers, with the variables that only they use."""
+    """Remove gradients, optimizers and schedules. As in Paddle, a schedule alone stays."""
     training = OpRole.Backward | OpRole.Optimize
     if not any(op.role & training for block in program.blocks for op in block.ops):
         return
     for block in program.blocks:
-        block.ops = [op for op in block.ops if not op.role & training]
+        block.ops = [op for op in block.ops if not op.role & (training | OpRole.LRSched)]
     _drop_unused(program, keep=())
 
 

@@ -70,7 +70,7 @@ def blamed_on(instruction: Instruction, inputs: Sequence[Value]) -> Iterator[Non
         raise
     except Exception as error:
         computation = instruction.computation
-        if computation.host and computation.effects:
+        if computation.name == "py_func":
             raise  # it runs the user's own Python, whose traceback they need
         shown = [(name, plain(value)) for name, value in zip(instruction.input_names, inputs)]
         optional = computation.optional_positions()
@@ -209,7 +209,9 @@ class Evaluator:
         computation: Any = instruction.computation
         inputs, key = [self.env[value] for value in instruction.inputs], self.key_for(instruction)
         assert instruction.handle is not None
-        with blamed_on(instruction, inputs):
+        with (
+            blamed_on(instruction, inputs) if not computation.effects else contextlib.nullcontext()
+        ):
             if instruction.forward is None:
                 tape = Tape([]) if keep_tape else None
                 outputs = computation.driven(inputs, key, tape)

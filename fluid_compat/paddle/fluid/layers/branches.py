@@ -13,6 +13,7 @@ from ..layer_helper import LayerHelper, apply_op
 from ._arguments import invalid
 from ._blocks import borders, in_parent_block, require_condition, step_scopes, sub_block
 from .arithmetic import equal, logical_and, logical_not
+from .utils import assert_same_structure, map_structure
 from .variables import assign, cast, fill_constant
 
 __all__ = [
@@ -110,8 +111,6 @@ def _copied_out(value: Any) -> Any:
 
 
 def _branch(condition: Variable, function: Branch) -> Any:
-    from .utils import map_structure
-
     if not callable(function):
         raise invalid(f"a branch must be a function, not {function!r:.60}", TypeError)
     with ConditionalBlock([condition], is_scalar_condition=True).block():
@@ -123,8 +122,6 @@ def cond(
     pred: Variable, true_fn: Branch | None = None, false_fn: Branch | None = None, name: Any = None
 ) -> Any:
     """The result of `true_fn()` or of `false_fn()`, as `pred` decides when the program runs."""
-    from .utils import assert_same_structure, map_structure
-
     require_condition(pred, "pred")
     LayerHelper("cond", name=name)
     if_true = None if true_fn is None else _branch(pred, true_fn)
@@ -173,7 +170,7 @@ def switch_case(
     if default is None:
         *pairs, (_, default) = sorted(pairs, key=lambda pair: pair[0])
     tests = [(equal(branch_index, fill_constant([1], "int64", n)), branch) for n, branch in pairs]
-    return _chained(tests, default) if tests else default()
+    return _chained(tests[::-1], default) if tests else default()
 
 
 def split_lod_tensor(input: Variable, mask: Variable, level: int = 0) -> tuple[Variable, Variable]:

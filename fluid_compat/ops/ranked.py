@@ -1,0 +1,177 @@
+"""The ops of DynamicRNN, which turn sequences into time steps, longest sequence first.
+
+A step's batch is padded to one capacity, so that the loop's body compiles once as it shrinks.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..values import Array, Ragged, RankTable, Spec, TensorArray, Value, data_of, resize_rows
+from .arrays import COUNT, index_of, laid_out_as
+from .base import gradient_of, op
+from .base.computation import on_host
+
+Levels = list[np.ndarray]
+
+
+def _exact(value: Value) -> tuple[np.ndarray, Levels]:
+    value = on_host(value)
+    return data_of(value), list(value.offsets) if isinstance(value, Ragged) else []
+
+
+def _offsets(lengths: Any) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    ends = _offsets(lengths)
+    return np.repeat(starts - ends[:-1], lengths) + np.arange(ends[-1])
+
+
+def _select(levels: Levels, chosen: np.ndarray) -> tuple[np.ndarray, Levels]:
+    """The rows and the offsets of some outermost sequences; with no levels, of some rows."""
+    offsets = []
+    for level in levels:
+        lengths = level[chosen + 1] - level[chosen]
+        offsets.append(_offsets(lengths))
+        chosen = _ranges(level[chosen], lengths)
+    return chosen, offsets
+
+
+def _batch(rows: np.ndarray, offsets: Levels, capacity: int) -> Ragged:
+    if not offsets:
+        return Ragged(resize_rows(rows, capacity), np.asarray(len(rows), np.int32))
+    value = Ragged.from_lod(rows, offsets).padded()  # type: ignore[arg-type]
+    outer = resize_rows(offsets[0], capacity + 1, "edge")
+    count = np.asarray(len(offsets[0]) - 1, np.int32)
+    return dataclasses.replace(value, offsets=(outer, *value.offsets[1:]), sequences=count)
+
+
+def _rows_spec(change: int) -> Any:
+    return lambda x, *_: Spec((-1, *x.shape[1:]), x.dtype, max(x.lod_level + change, 0))
+
+
+@op("lod_rank_table", infer=lambda *_, **__: (), ragged="X")
+def lod_rank_table(x: Value, *, level: int = 0) -> RankTable:
+    lod = x.lod() if isinstance(x, Ragged) else []
+    if not 0 <= level < len(lod):
+        raise ValueError(f"it needs LoD level {level}, but the input has {len(lod)} levels")
+    lengths = np.diff(lod[level])
+    order = np.argsort(-lengths, kind="stable")
+    return RankTable(order, lengths[order], lod[:level])
+
+
+@op("max_sequence_len", "RankTable", infer=lambda table: COUNT)
+def max_sequence_len(table: RankTable) -> Array:
+    return table.lengths[:1].astype(np.int64)
+
+
+def _steps(levels: Levels, table: RankTable) -> list[tuple[np.ndarray, Levels]]:
+    depth = len(table.outer)
+    if len(levels) <= depth or not np.array_equal(
+        np.diff(levels[depth])[table.order], table.lengths
+    ):
+        raise ValueError("all step inputs must have the same sequence lengths")
+    starts, inner = levels[depth][table.order], levels[depth + 1 :]
+    return [_select(inner, starts[: table.active(t)] + t) for t in range(table.lengths[0])]
+
+
+@op("lod_tensor_to_array", "X RankTable", infer=_rows_spec(-1), ragged="X")
+def lod_tensor_to_array(x: Value, table: RankTable) -> TensorArray:
+    data, levels = _exact(x)
+    steps = enumerate(_steps(levels, table))
+    return TensorArray.of([_batch(data[rows], lod, table.capacity(t)) for t, (rows, lod) in steps])
+
+
+@gradient_of("lod_tensor_to_array")
+def _to_array_gradient(x: Value, table: RankTable, d_out: TensorArray) -> dict[str, Value]:
+    gradient = np.zeros(x.shape, x.dtype)
+    for step, (rows, _) in enumerate(_steps(_exact(x)[1], table)):
+        if step in d_out.items:
+            gradient[rows] = np.asarray(data_of(d_out.items[step]))[: len(rows)]
+    return {"X": x.with_data(gradient)}
+
+
+def _by_sequence(steps: Sequence[tuple[np.ndarray, Levels]], table: RankTable) -> Any:
+    """Where each row of the result is among all the steps' rows, and the result's offsets."""
+    levels = [
+        _offsets(np.concatenate([np.diff(lod[depth]) for _, lod in steps]))
+        for depth in range(len(steps[0][1]))
+    ]
+    firsts = _offsets([len(lod[0]) - 1 if lod else len(rows) for rows, lod in steps])
+    ranks = np.argsort(table.order)
+    lengths = table.lengths[ranks]
+    chosen = firsts[_ranges(np.zeros_like(lengths), lengths)] + np.repeat(ranks, lengths)
+    rows, inner = _select(levels, chosen)
+    return rows, [*table.outer, _offsets(lengths), *inner]
+
+
+@op("array_to_lod_tensor", "X RankTable", infer=_rows_spec(1), ragged="X")
+def array_to_lod_tensor(array: TensorArray | None, table: RankTable) -> Ragged:
+    if array is None:
+        raise ValueError("every sequence is empty, so there is no step to take a shape from")
+    steps = [_exact(value) for value in array.values()]
+    rows, lod = _by_sequence(steps, table)
+    return Ragged.from_lod(np.concatenate([data for data, _ in steps])[rows], lod)
+
+
+@gradient_of("array_to_lod_tensor")
+def _from_array_gradient(array: TensorArray, table: RankTable, d_out: Value) -> dict[str, Value]:
+    steps = [_exact(value) for value in array.values()]
+    rows, ends = _by_sequence(steps, table)[0], _offsets([len(data) for data, _ in steps])
+    gradient = np.zeros((ends[-1], *d_out.shape[1:]), d_out.dtype)
+    gradient[rows] = np.asarray(data_of(d_out))[: len(rows)]
+    parts = zip(array.values(), np.split(gradient, ends[1:-1]))
+    return {"X": TensorArray.of([laid_out_as(value, part) for value, part in parts])}
+
+
+def _reordered(x: Value, table: RankTable) -> tuple[np.ndarray, np.ndarray, Levels]:
+    data, levels = _exact(x)
+    count = len(levels[0]) - 1 if levels else len(data)
+    if count != len(table.order):
+        raise ValueError(
+            f"its batch is {count}, but the step input has {len(table.order)} sequences"
+        )
+    return data, *_select(levels, table.order)
+
+
+@op("reorder_lod_tensor_by_rank", "X RankTable", infer=_rows_spec(0), ragged="X")
+def reorder_lod_tensor_by_rank(x: Value, table: RankTable) -> Value:
+    data, rows, lod = _reordered(x, table)
+    return Ragged.from_lod(data[rows], lod) if lod else data[rows]  # type: ignore[arg-type]
+
+
+@gradient_of("reorder_lod_tensor_by_rank")
+def _reorder_gradient(x: Value, table: RankTable, d_out: Value) -> dict[str, Value]:
+    rows = _reordered(x, table)[1]
+    return {"X": laid_out_as(x, np.asarray(data_of(d_out))[np.argsort(rows)])}
+
+
+@op("shrink_rnn_memory", "X RankTable I", infer=_rows_spec(0), ragged="X")
+def shrink_rnn_memory(x: Value, table: RankTable, index: Array) -> Ragged:
+    step = index_of(index)
+    end, capacity = np.asarray(table.active(step), np.int32), table.capacity(step)
+    if not isinstance(x, Ragged) or not x.offsets:
+        if (x.rows if isinstance(x, Ragged) else x.shape[0]) < end:
+            raise ValueError(f"a memory needs a row for each of the {end} sequences")
+        data = data_of(x)
+        return Ragged(
+            data if len(data) == capacity else resize_rows(np.asarray(data), capacity), end
+        )
+    count, offsets = end, []
+    for level in map(np.asarray, x.offsets):
+        end = np.asarray(level[end])
+        offsets.append(np.minimum(level, end))
+    offsets[0] = resize_rows(offsets[0], capacity + 1, "edge")
+    return Ragged(x.data, end, tuple(offsets), sequences=count)
+
+
+@gradient_of("shrink_rnn_memory")
+def _shrink_gradient(x: Value, table: RankTable, index: Array, d_out: Value) -> dict[str, Value]:
+    rows = int(shrink_rnn_memory(x, table, index).rows)
+    return {"X": laid_out_as(x, np.asarray(data_of(d_out))[:rows])}
