@@ -22,8 +22,9 @@ INPUTS = {
 
 # These run eagerly and in a graph. Where one uses `x`, the gradient is recorded too.
 DENSE = """
-x + v; 2 - x; x * y / 3; 1 / y; y ** x; 2 ** v; -x; abs(x); v % 0.7; v // 0.7; x @ v; v @ v
-i / 2; i * 1.5; i + 1; i // 2; i % -3; i ** 2; (i > 0) + 0; cube * 0.1; cube[:, :, 0] + x
+x + v; 2 - x; x * y / 3; 1 / y; y ** x; 2 ** v; -x; abs(x); v % 0.7; x @ v; v @ v
+i + 1; i ** 2; P.equal(odd, odd); P.not_equal(v * 1e-9, v * 0); P.maximum(x, P.clip(x, 0.3))
+P.minimum(odd, odd * 0 + 1); P.bitwise_xor(i, i + 1); P.log2(y); P.expm1(v); P.cosh(v)
 P.add(x, v); P.subtract(v, y); P.multiply(y, y); P.divide(i, i + 8); P.pow(y, 3); P.neg(v)
 P.maximum(x, v); P.minimum(y, v); P.floor_divide(i, i * 0 - 2); P.remainder(i, i * 0 + 3)
 P.exp(i); P.log(y); P.log1p(y); P.sqrt(y); P.rsqrt(y); P.square(x); P.reciprocal(y); P.erf(v)
@@ -56,6 +57,11 @@ P.to_tensor([1, 2.5]); P.to_tensor(3); P.to_tensor([True], 'int8')
 F.softmax(x, 0); F.log_softmax(x); F.relu(x); F.sigmoid(v); F.one_hot(at, 3)
 """
 
+# On Variables, these operators keep Fluid's meaning.
+EAGER_ONLY = """
+i / 2; i * 1.5; i // 2; i % -3; v // 0.7; (i > 0) + 0; cube * 0.1; cube[:, :, 0] + x; ~i & i * i
+"""
+
 SPARSE = """
 S.mask_as(x, coo([[1, 0, 1], [2, 1, 0]], [1.0, 0.0, 3.0], [2, 3]))
 S.mask_as(x, coo([[1, 0, 1], [2, 1, 2]], [1.0, 2.0, 3.0], [2, 3]))
@@ -75,6 +81,9 @@ coo([[1, 0]], [[1, 2], [3, 4]]); coo([[1, 0]], [1, 2], [3], 'float64')
 
 def cases(table):
     return [case for line in table.strip().splitlines() for case in line.split("; ")]
+
+
+CASES = cases(DENSE) + cases(EAGER_ONLY) + cases(SPARSE)
 
 
 def evaluate(paddle, expression, tensors):
@@ -129,7 +138,7 @@ if __name__ == "__main__":
         return None if array is None else [array.dtype.name, array.shape, array.ravel().tolist()]
 
     lines = []
-    for case in cases(DENSE) + cases(SPARSE):
+    for case in CASES:
         results, gradient = run_eagerly(paddle, case)
         lines.append(f"{json.dumps(case)}: {json.dumps([[*map(entry, results)], entry(gradient)])}")
     body = ",\n".join(lines)

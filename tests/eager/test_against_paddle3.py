@@ -7,7 +7,6 @@ from fluid_compat import fluid, paddle
 from tests.eager import expressions
 
 EXPECTED = expressions.recorded()
-CASES = expressions.cases(expressions.DENSE) + expressions.cases(expressions.SPARSE)
 
 
 def assert_same(found, expected):
@@ -20,7 +19,7 @@ def assert_same(found, expected):
             np.testing.assert_array_equal(ours, theirs)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", expressions.CASES)
 def test_eager(case):
     results, gradient = expressions.run_eagerly(paddle, case)
     expected, expected_gradient = EXPECTED[case]
@@ -37,21 +36,25 @@ def as_arrays(fetched):
     return [*pattern, fetched.values()]
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_in_a_graph(case, static_mode):
+@pytest.mark.parametrize("line", (expressions.DENSE + expressions.SPARSE[1:]).strip().splitlines())
+def test_in_a_graph(line, static_mode):
     # Matrices have an unknown batch size, as they do in most programs.
     inputs = {
         name: fluid.data(name, [-1, *a.shape[1:]] if a.ndim > 1 else a.shape, a.dtype.name)
         for name, a in expressions.INPUTS.items()
     }
     inputs["x"].stop_gradient = False
-    outputs = expressions.evaluate(paddle, case, inputs)
-    expected, expected_gradient = EXPECTED[case]
-    expected = [np.atleast_1d(array) for array in expected]
-    if expected_gradient is not None and len(outputs) == len(expected):
-        weights = paddle.to_tensor(expressions.weights_for(expected[0].shape), outputs[0].dtype)
-        outputs += fluid.gradients(outputs[0], inputs["x"], weights)
-        expected.append(expected_gradient)
+    outputs, expected, losses, gradients = [], [], [], []
+    for case in expressions.cases(line):
+        made, (results, gradient) = expressions.evaluate(paddle, case, inputs), EXPECTED[case]
+        outputs += made
+        expected += map(np.atleast_1d, results)
+        if gradient is not None and len(made) == len(results):
+            losses.append(made[0] * expressions.weights_for(results[0].shape))
+            gradients.append(gradient)
+    if losses:
+        outputs += fluid.gradients(losses, inputs["x"])
+        expected.append(sum(gradients))
     fetched = fluid.Executor(fluid.CPUPlace()).run(feed=expressions.INPUTS, fetch_list=outputs)
     assert_same([array for value in fetched for array in as_arrays(value)], expected)
     for var, value in zip(outputs, fetched):

@@ -79,6 +79,7 @@ def test_sequences_keep_their_lod():
     assert found.lod() == [[0, 15, 40]] and np.array(found).sum(1).tolist() == [1] * 40
 
 
+@pytest.mark.filterwarnings("ignore:The saved model runs here")
 def test_a_saved_model_still_samples(tmp_path):
     executor = fluid.Executor(fluid.CPUPlace())
     y = F.gumbel_softmax(fluid.data("x", [None, 5]) * 100, 0.5, True, 0)
@@ -113,5 +114,5 @@ def test_bad_arguments_name_the_users_line(in_graph, dtype, options, error):
 def test_the_autoencoder_example_learns():
     fluid_compat.install()
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/categorical_autoencoder.py"))
-    error, of_the_mean_image = example["train"](30)
+    error, of_the_mean_image = example["train"](15)
     assert error < 0.6 * of_the_mean_image

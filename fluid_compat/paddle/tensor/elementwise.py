@@ -7,27 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import located, user_origin
 from ...values import is_floating
 from .dispatch import Operand, apply, deliver, dtype_of, operand, operands
 from .promotion import cast, floating, promoted
 
 _FLOAT_FUNCTIONS = (
-    *("acos", "asin", "atan", "cos", "erf", "exp", "log", "log1p", "reciprocal", "rsqrt", "sin"),
-    *("sqrt", "tanh"),
+    *("acos", "asin", "atan", "cos", "cosh", "erf", "exp", "expm1", "log", "log1p", "log2"),
+    *("log10", "reciprocal", "rsqrt", "sin", "sinh", "sqrt", "tan", "tanh"),
 )
 _BINARY_OPS = {
     "add": "elementwise_add",
     "subtract": "elementwise_sub",
     "multiply": "elementwise_mul",
     "pow": "elementwise_pow",
-    "maximum": "elementwise_max",
-    "minimum": "elementwise_min",
-    "remainder": "elementwise_mod",
-    "mod": "elementwise_mod",
-    "floor_mod": "elementwise_mod",
-    **{name: name for name in ("equal", "not_equal", "less_than", "less_equal")},
-    **{name: name for name in ("greater_than", "greater_equal")},
+    **{name: name for name in ("less_than", "less_equal", "greater_than", "greater_equal")},
+    **{name: name for name in ("bitwise_and", "bitwise_or", "bitwise_xor")},
 }
 _LOGICAL_OPS = ("logical_and", "logical_or", "logical_xor")
 
@@ -35,8 +29,9 @@ __all__ = [
     *_FLOAT_FUNCTIONS,
     *_BINARY_OPS,
     *_LOGICAL_OPS,
-    *("abs", "add_n", "ceil", "clip", "divide", "floor", "floor_divide", "isfinite", "isinf"),
-    *("isnan", "logical_not", "neg", "round", "scale", "sign", "square", "tan"),
+    *("abs", "add_n", "bitwise_not", "ceil", "clip", "divide", "equal", "floor", "floor_divide"),
+    *("floor_mod", "isfinite", "isinf", "isnan", "logical_not", "maximum", "minimum", "mod", "neg"),
+    *("not_equal", "remainder", "round", "scale", "sign", "square"),
 ]
 
 
@@ -87,6 +82,60 @@ def logical_not(x: Operand, out: Operand | None = None, name: str | None = None)
     return deliver(apply("logical_not", {"X": cast(x, "bool")}), out)
 
 
+def bitwise_not(x: Operand, name: str | None = None) -> Operand:
+    """Flip each bit of integers or booleans."""
+    return apply("bitwise_not", {"X": operand(x)})
+
+
+def equal(x: Any, y: Any, name: str | None = None) -> Operand:
+    """True where two operands are exactly equal."""
+    x, y = promoted(x, y)
+    if not is_floating(dtype_of(x)):
+        return binary("equal", x, y)
+    # Fluid's own op allows floats a difference of 1e-8, and takes infinities for unequal.
+    return binary("logical_and", binary("less_equal", x, y), binary("greater_equal", x, y))
+
+
+def not_equal(x: Any, y: Any, name: str | None = None) -> Operand:
+    """True where two operands differ."""
+    return logical_not(equal(x, y))
+
+
+def _extreme(op_type: str, x: Any, y: Any) -> Operand:
+    x, y = promoted(x, y)
+    if not is_floating(dtype_of(x)):
+        return binary(op_type, x, y)
+    # Fluid's op picks its second input on a tie or a NaN. The mean of both orders shares the
+    # gradient and keeps the NaN.
+    halves = [binary("elementwise_mul", binary(op_type, *pair), 0.5) for pair in ((x, y), (y, x))]
+    return binary("elementwise_add", *halves)
+
+
+def maximum(x: Any, y: Any, name: str | None = None) -> Operand:
+    """The larger of two operands, element by element."""
+    return _extreme("elementwise_max", x, y)
+
+
+def minimum(x: Any, y: Any, name: str | None = None) -> Operand:
+    """The smaller of two operands, element by element."""
+    return _extreme("elementwise_min", x, y)
+
+
+def remainder(x: Any, y: Any, name: str | None = None) -> Operand:
+    """What `floor_divide` leaves over, which has the sign of `y`."""
+    x, y = promoted(x, y)
+    left = binary("elementwise_mod", x, y)
+    if is_floating(dtype_of(x)):
+        return left
+    # For integers, Fluid's op gives the sign of `x`.
+    signs_differ = binary("logical_xor", binary("less_than", left, 0), binary("less_than", y, 0))
+    wraps = cast(binary("logical_and", signs_differ, not_equal(left, 0)), x.dtype)
+    return binary("elementwise_add", left, binary("elementwise_mul", wraps, y))
+
+
+mod = floor_mod = remainder
+
+
 def divide(x: Any, y: Any, name: str | None = None) -> Operand:
     """True division, which gives floats for integers."""
     return binary("elementwise_div", *map(floating, promoted(x, y)))
@@ -96,7 +145,7 @@ def floor_divide(x: Any, y: Any, name: str | None = None) -> Operand:
     """Division rounded down."""
     x, y = promoted(x, y)
     # Fluid's own op rounds towards zero, so make the division exact first.
-    multiple = binary("elementwise_sub", x, binary("elementwise_mod", x, y))
+    multiple = binary("elementwise_sub", x, remainder(x, y))
     if is_floating(dtype_of(x)):
         return apply("round", {"X": divide(multiple, y)})
     return binary("elementwise_floordiv", multiple, y)
@@ -123,11 +172,6 @@ def sign(x: Operand, name: str | None = None) -> Operand:
     return cast(apply("sign", {"X": floating(x)}), x.dtype)
 
 
-def tan(x: Operand, name: str | None = None) -> Operand:
-    """The tangents."""
-    return divide(apply("sin", {"X": floating(x)}), apply("cos", {"X": floating(x)}))
-
-
 def _rounded(op_type: str, x: Operand) -> Operand:
     x = operand(x)
     return apply(op_type if is_floating(dtype_of(x)) else "assign", {"X": x})
@@ -149,19 +193,19 @@ def round(x: Operand, *, name: str | None = None) -> Operand:
     away = _rounded("round", x)
     if not is_floating(dtype_of(x)):
         return away
-    halves = binary("equal", abs(binary("elementwise_sub", away, x)), 0.5)
+    halves = equal(abs(binary("elementwise_sub", away, x)), 0.5)
     even = binary("elementwise_mul", _rounded("round", divide(x, 2)), 2)
     return apply("where", {"Condition": halves, "X": even, "Y": away})
 
 
 def isnan(x: Operand, name: str | None = None) -> Operand:
     """True where `x` is NaN."""
-    return binary("not_equal", x, x)
+    return logical_not(binary("less_equal", x, x))
 
 
 def isinf(x: Operand, name: str | None = None) -> Operand:
     """True where `x` is infinite."""
-    return binary("equal", abs(floating(x)), np.inf)
+    return binary("greater_equal", abs(floating(x)), np.inf)
 
 
 def isfinite(x: Operand, name: str | None = None) -> Operand:
@@ -201,16 +245,3 @@ def add_n(inputs: Any, name: str | None = None) -> Operand:
     for part in rest:
         first = binary("elementwise_add", first, part)
     return first
-
-
-def on_booleans(op_type: str) -> Callable[..., Operand]:
-    """A Python operator such as `&`, which on integers would mean something else."""
-
-    def method(*values: Any) -> Operand:
-        given = promoted(*values)
-        if dtype_of(given[0]).kind != "b":
-            message = f"&, |, ^ and ~ take boolean tensors, not {dtype_of(given[0])}"
-            raise TypeError(located(message, user_origin()))
-        return apply(op_type, dict(zip("XY", given)))
-
-    return method

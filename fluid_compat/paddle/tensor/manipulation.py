@@ -230,7 +230,9 @@ def gather(x: Operand, index: Operand, axis: int | None = None, name: str | None
     """The slices at `index` along an axis."""
     x, index = operands(x, index)
     (along,) = axes_of(x, axis or 0)
-    found = swapped(_one("gather", swapped(x, 0, along), {"Index": index}), 0, along)
+    found = swapped(
+        _one("gather", swapped(x, 0, along), {"Index": index}, overwrite=False), 0, along
+    )
     return found if index.ndim else squeeze(found, along)
 
 

@@ -85,7 +85,7 @@ def _astype(x: Tensor, dtype: Any) -> Any:
 
 def _tensor_operators() -> dict[str, Any]:
     binary = {name: getattr(elementwise, function) for name, function in _OPERATORS.items()}
-    binary |= {name: elementwise.on_booleans(f"logical_{name}") for name in ("and", "or", "xor")}
+    binary |= {name: getattr(elementwise, f"bitwise_{name}") for name in ("and", "or", "xor")}
     binary["matmul"] = reduction.matmul
     return {
         **{f"__{name}__": _operator(function) for name, function in binary.items()},
@@ -94,7 +94,7 @@ def _tensor_operators() -> dict[str, Any]:
         **{f"__i{name}__": _in_place(_operator(function)) for name, function in binary.items()},
         "__neg__": elementwise.neg,
         "__abs__": elementwise.abs,
-        "__invert__": elementwise.on_booleans("logical_not"),
+        "__invert__": elementwise.bitwise_not,
         "__getitem__": subscript.get_item,
         "__setitem__": subscript.set_item,
         "astype": _astype,

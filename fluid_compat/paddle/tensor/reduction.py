@@ -9,7 +9,7 @@ import numpy as np
 from .creation import ones_like
 from .dispatch import Operand, apply, apply_all, dtype_of, operand, ranked
 from .eager import Tensor
-from .elementwise import abs, binary, divide, isfinite, isnan
+from .elementwise import abs, binary, divide, equal, isfinite, isnan, not_equal
 from .manipulation import axes_of, flatten, squeeze, unsqueeze
 from .promotion import cast, floating, promoted
 from .search import where
@@ -121,10 +121,11 @@ def norm(
     if np.isinf(order):
         return (max if order > 0 else min)(sizes, axis, keepdim)
     if order == 0:
-        return sum(sizes != 0, axis, sizes.dtype, keepdim)
-    total = sum(sizes**order, axis, keepdim=keepdim)
+        return sum(not_equal(sizes, 0), axis, sizes.dtype, keepdim)
+    total = sum(binary("elementwise_pow", sizes, order), axis, keepdim=keepdim)
     # The root has no slope at 0, where the norm's gradient is taken as 0.
-    return where(total == 0, 0, where(total == 0, 1, total) ** (1 / order))
+    zero = equal(total, 0)
+    return where(zero, 0, binary("elementwise_pow", where(zero, 1, total), 1 / order))
 
 
 def cumsum(
@@ -181,7 +182,7 @@ def isclose(
 ) -> Operand:
     """True where `x` is within `atol + rtol * abs(y)` of `y`."""
     x, y = map(floating, promoted(x, y))
-    close = (x == y) | (isfinite(y) & (abs(x - y) <= abs(y) * rtol + atol))
+    close = equal(x, y) | (isfinite(y) & (abs(x - y) <= abs(y) * rtol + atol))
     return close | (isnan(x) & isnan(y)) if equal_nan else close
 
 
@@ -195,4 +196,4 @@ def equal_all(x: Operand, y: Operand, name: str | None = None) -> Operand:
     x, y = promoted(x, y)
     if x.ndim != y.ndim or [1 for m, n in zip(x.shape, y.shape) if m != n and -1 not in (m, n)]:
         return any(ones_like(x) == 0)
-    return all(binary("equal", x, y))
+    return all(equal(x, y))
