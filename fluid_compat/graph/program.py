@@ -11,6 +11,7 @@ from . import hooks, pruning
 from .block import Block
 from .operator import OpRole
 from .variable import Parameter, Variable
+from .variable_order import in_test_clone_order
 
 
 class Program:
@@ -132,6 +133,8 @@ class Program:
         if for_test:
             pruning.drop_training_ops(twin)
             pruning.set_test_mode(twin)
+            for block in twin.blocks:
+                block.vars = in_test_clone_order(block.vars)
         return twin
 
     def _prune(self, targets: Any) -> Program:

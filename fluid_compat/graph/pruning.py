@@ -53,6 +53,7 @@ def keep_only(program: Program, fed: Iterable[str], targets: Iterable[Any]) -> N
         updates_only = op.role & OpRole.Optimize and needed.isdisjoint(set(writes(op)) - names)
         if op.identity in chosen or not (needed.isdisjoint(writes(op)) or updates_only):
             kept.append(op)
+            chosen.add(op.identity if op.forward is None else op.forward)
             needed = needed.difference(overwrites(op)).union(reads(op)) - fed
     block.ops = kept[::-1]
     _drop_unused(program, keep=names)

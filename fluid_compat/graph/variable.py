@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..errors import located, user_origin, warn_once
+from ..errors import PACKAGE, located, user_origin, warn_once
 from ..values import Spec, VarType, numpy_dtype, var_type
 from . import hooks, names
 from .symbolic import Symbolic
@@ -101,7 +102,8 @@ class Variable(Symbolic):
         return repr(self)
 
     def __bool__(self) -> bool:
-        if self.op is not None and self.op.type.startswith(TRUTH_OPS):
+        compares = self.op is not None and self.op.type.startswith(TRUTH_OPS)
+        if compares and not sys._getframe(1).f_code.co_filename.startswith(PACKAGE):
             warn_once(ALWAYS_TRUE)
         return True  # legacy code writes `if bias:` for `if bias is not None:`
 

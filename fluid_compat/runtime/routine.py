@@ -65,6 +65,25 @@ class Instruction:
         return self.outputs if self.handle is None else (*self.outputs, self.handle)
 
 
+def _grouped_by_side(instructions: list[Instruction]) -> list[Instruction]:
+    """The same work, ordered so that it passes between host and device as seldom as it can.
+
+    Each runs as late as it may, so that updates land in the last segment, which alone donates.
+    """
+    earliest_reader: dict[int, int] = {}
+    rounds, next_effect = [], 0
+    for instruction in reversed(instructions):
+        # Rounds count back from the end. The device has the even ones, and the host the odd.
+        latest = max((earliest_reader.get(value, 0) for value in instruction.writes), default=0)
+        if instruction.computation.effects:
+            latest = max(latest, next_effect)
+        rounds.append(latest + (latest % 2 != instruction.host))
+        next_effect = rounds[-1] if instruction.computation.effects else next_effect
+        for value in instruction.reads:
+            earliest_reader[value] = max(earliest_reader.get(value, 0), rounds[-1])
+    return [each for _, each in sorted(zip(rounds[::-1], instructions), key=lambda pair: -pair[0])]
+
+
 class Routine:
     """Instructions, less those that no result needs."""
 
@@ -77,6 +96,8 @@ class Routine:
                 self.instructions.append(instruction)
                 needed.update(instruction.reads)
         self.instructions.reverse()
+        if any(instruction.host for instruction in self.instructions):
+            self.instructions = _grouped_by_side(self.instructions)
         self.needed = needed
         self.last_use = {v: at for at, each in enumerate(self.instructions) for v in each.reads}
         self.random = any(each.computation.random for each in self.instructions)

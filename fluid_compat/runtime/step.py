@@ -16,6 +16,7 @@ from ..graph.support import require_supported
 from ..ops.base.computation import Forward
 from ..ops.base.randomness import next_key
 from ..values import Value, VarType
+from ..values.ragged import used_capacities
 from . import control  # noqa: F401  (it registers the control-flow ops)
 from .evaluation import Env, plain
 from .feeding import Feeder, fetched, mismatch
@@ -71,6 +72,8 @@ class Step:
         if not lowering.inputs.keys() - dict(self.fetches).keys():
             self._initialise_in_numpy()
         self.runner = Runner(self.routine, self.state, updates)
+        self.is_split = any(instruction.host for instruction in self.routine.instructions)
+        self._capacities: set[int] = set()
         self._tokens: dict[Hashable, int] = {}
         for name in sorted(set(feeds) - variables.keys()):
             near = suggestion(name, [other for other, var in variables.items() if var.is_data])
@@ -142,6 +145,15 @@ class Step:
         return binding
 
     def run(self, scope: Scope, feed: Mapping[str, Any], as_numpy: bool) -> list[Any]:
+        if not self.is_split:
+            return self._run(scope, feed, as_numpy)
+        outer = used_capacities.set(self._capacities)
+        try:
+            return self._run(scope, feed, as_numpy)
+        finally:
+            used_capacities.reset(outer)
+
+    def _run(self, scope: Scope, feed: Mapping[str, Any], as_numpy: bool) -> list[Any]:
         env: Env = {value: feeder(feed[name]) for name, value, feeder in self.feeders}
         fed = list(env.values())
         binding = scope.bindings.get(self)

@@ -19,7 +19,7 @@ from ..lowering import Lowering
 from ..routine import Routine
 from ..runner import Runner, layout
 from ..segment import trace
-from .reverse import Reverse, grouped_by_side
+from .reverse import Reverse
 
 Values = Mapping[str, Value]
 
@@ -33,7 +33,7 @@ class Body:
             instruction.flows = gradient_positions(op, lowering.links.signature(op))
         self.outputs = {name: lowering.value(name) for name in outputs}
         self.inputs = lowering.inputs
-        self.routine = Routine(grouped_by_side(lowering.instructions), self.outputs.values())
+        self.routine = Routine(lowering.instructions, self.outputs.values())
         self._runner = Runner(self.routine)
         # Jitted, so that finding its shapes and then using it traces it once.
         self.traced = jax.jit(self._trace)

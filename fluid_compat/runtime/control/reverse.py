@@ -3,28 +3,13 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from ...ops import lookup
 from ...ops.base.computation import Forward
 from ...ops.base.gradient import Gradient
 from ..routine import Instruction, Routine
 from ..runner import Runner
-
-
-def grouped_by_side(instructions: Sequence[Instruction]) -> list[Instruction]:
-    """The same work, ordered so that it passes between host and device as seldom as it can."""
-    round_of: dict[int, int] = {}
-    rounds, last_effect = [], 0
-    for instruction in instructions:
-        earliest = max((round_of.get(value, 0) for value in instruction.reads), default=0)
-        if instruction.computation.effects:
-            earliest = max(earliest, last_effect)
-        # The host has the even rounds, and the device the odd ones.
-        rounds.append(earliest + (earliest % 2 == instruction.host))
-        last_effect = rounds[-1] if instruction.computation.effects else last_effect
-        round_of.update(dict.fromkeys(instruction.writes, rounds[-1]))
-    return [each for _, each in sorted(zip(rounds, instructions), key=lambda pair: pair[0])]
 
 
 class Reverse:
@@ -50,7 +35,7 @@ class Reverse:
         for name, total in self.totals.items():
             self._terms[inputs[name]].insert(0, total)
         self.gradients = {name: self._sum(inputs[name]) for name in self.totals}
-        routine = Routine(grouped_by_side(self._instructions), self.gradients.values())
+        routine = Routine(self._instructions, self.gradients.values())
         self.runner = Runner(routine)
         made = {value for each in forward.instructions for value in each.writes}
         self.reads = routine.needed & made

@@ -1,0 +1,35 @@
+# Every target makes its own environment in $(VENV). PYTHON chooses the interpreter.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The Python of an environment with real Paddle 1.8.5; see docs/conformance.md.
+PADDLE ?= paddle-1.8.5/bin/python
+
+.PHONY: demo test test-slow lint record interop
+
+demo: $(VENV)/installed-examples
+	$(BIN)/fluid-compat run examples/digits.py
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+test-slow: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n auto --dist worksteal -m slow
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+record:
+	$(PADDLE) conformance/record_schema.py
+	$(PADDLE) -m conformance.record
+
+interop: $(VENV)/installed-dev
+	$(BIN)/python conformance/interop/check.py $(PADDLE)
+
+$(VENV)/installed-%: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
