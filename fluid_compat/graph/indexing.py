@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import located, user_origin
+from ..errors import located, user_origin, warn_once
 from ..values import VarType
 from . import names
 from .constants import as_variable, emit
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 # What Paddle writes for "to the end".
 END = 10000000
+MISCOUNTED = (
+    "In x[i, ::-1], Paddle 1.8.5 counts the axis to reverse after it has dropped axis i, so this "
+    "does too. Write x[i][::-1] for what NumPy does."
+)
 
 
 def _is_variable(item: Any) -> bool:
@@ -43,21 +47,22 @@ def _items(var: Any, index: Any) -> list[Any]:
     return [part for item in items for part in (rest if item is Ellipsis else [item])]
 
 
-def _int32(block: Block, value: Any) -> Any:
+def _bound(block: Block, value: Any, dtype: VarType = VarType.INT32) -> Any:
     if _is_variable(value):
-        return value if value.dtype == VarType.INT32 else value.astype("int32")
-    out = block.create_var(dtype="int32", stop_gradient=True)
-    attrs = {"shape": [1], "dtype": VarType.INT32, "value": float(value), "force_cpu": True}
+        value.stop_gradient = True
+        return value
+    out = block.create_var(dtype=dtype, stop_gradient=True)
+    attrs = {"shape": [1], "dtype": dtype, "value": float(value), "force_cpu": True}
     block.append_op("fill_constant", {}, {"Out": out}, attrs)
     return out
 
 
 def _position_bounds(var: Any, axis: int, position: Any) -> tuple[Any, Any, int]:
     if _is_variable(position):
-        block, start = var.block.program.current_block(), position
-        one, end = _int32(block, 1), block.create_var(dtype="int32")
-        block.append_op("elementwise_add", {"X": _int32(block, start), "Y": one}, {"Out": end})
-        return start, end, 1
+        block = var.block.program.current_block()
+        one, end = _bound(block, 1, position.dtype), block.create_var(dtype=position.dtype)
+        block.append_op("elementwise_add", {"X": position, "Y": one}, {"Out": end})
+        return position, end, 1
     size = var.shape[axis] if var.shape else -1
     if size >= 0 and not -size <= position < size:
         message = f"index {position} is out of range for axis {axis} of {var.name!r}, {var.shape}"
@@ -74,13 +79,12 @@ def _sliced(var: Any, items: list[Any]) -> Any:
             dropped.append(axis)
             continue
         step = 1 if item.step is None else item.step
-        whole = item.start is None and item.stop is None and not _is_variable(step)
+        whole = item.start is None and item.stop is None
         if whole and step == -1:
             flipped.append(axis)
         elif not (whole and step == 1):
-            first, last = (-1, -END) if not _is_variable(step) and step < 0 else (0, END)
-            start = first if item.start is None else item.start
-            bounds[axis] = start, last if item.stop is None else item.stop, step
+            start = 0 if item.start is None else item.start
+            bounds[axis] = start, END if item.stop is None else item.stop, step
     out = var
     if bounds:
         columns = dict(zip(("starts", "ends", "strides"), zip(*bounds.values())))
@@ -91,13 +95,16 @@ def _sliced(var: Any, items: list[Any]) -> Any:
         for name, column in list(columns.items())[: 3 if strided else 2]:
             attrs[name] = [-1 if _is_variable(value) else value for value in column]
             if any(map(_is_variable, column)):
-                inputs[f"{name.title()}TensorList"] = [_int32(block, value) for value in column]
+                inputs[f"{name.title()}TensorList"] = [_bound(block, value) for value in column]
         op_type = "strided_slice" if strided else "slice"
         out = block.create_var(name=names.generate(f"{var.name}_{op_type}"), dtype=var.dtype)
         block.append_op(op_type, inputs, {"Out": out}, attrs)
     if flipped:
         source = out
         axes = [axis - sum(other < axis for other in dropped) for axis in flipped]
+        if axes != flipped and max(flipped) < len(source.shape):
+            warn_once(MISCOUNTED)
+            axes = flipped
         out = block.create_var(name=names.generate(f"{var.name}_slice_reverse"), dtype=var.dtype)
         block.append_op("reverse", {"X": source}, {"Out": out}, {"axis": axes})
     return out
@@ -129,10 +136,20 @@ def _encoded(block: Block, items: list[Any]) -> tuple[list[str], dict[str, list[
     return pattern, tensors
 
 
+def _paddle_has(item: Any) -> bool:
+    """Paddle takes a missing bound for that of a forward slice, so it has no `2::-1`."""
+    if not isinstance(item, slice):
+        return _is_position(item)
+    missing = (item.start is None) + (item.stop is None)
+    if _is_variable(item.step):
+        return not missing
+    return not missing or (item.step or 1) > 0 or (missing, item.step) == (2, -1)
+
+
 def get_item(var: Any, index: Any) -> Any:
     """Positions and slices as in Paddle; masks, index arrays and None as in NumPy."""
     items, block = _items(var, index), var.block.program.current_block()
-    if all(isinstance(item, slice) or _is_position(item) for item in items):
+    if all(map(_paddle_has, items)):
         return _sliced(var, items)
     pattern, tensors = _encoded(block, items)
     return emit(block, "index_get", {"X": var, **tensors}, var.dtype, pattern=pattern)

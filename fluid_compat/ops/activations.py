@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..values import Array, SelectedRows, Value, is_floating
+from ..values import Array, SelectedRows, Value, data_of, is_floating
 from .base import like_first, lookup, op
-from .real_rows import filled, rows_like
+from .real_rows import filled, row_count, rows_like
 from .slopes import differentiated_as, with_slope
 
 EACH: dict[str, Any] = {"infer": like_first, "lod": "X", "rowwise": "X"}
@@ -26,8 +26,9 @@ def clamped(x: Array, low: Array, high: Array) -> Array:
     return jnp.where(x <= low, low, jnp.where(x >= high, high, x))
 
 
-def _round(x: Array) -> Array:
-    return jax.lax.round(x, jax.lax.RoundingMethod.AWAY_FROM_ZERO)
+def _swish(x: Array, *, beta: float = 1.0) -> Array:
+    out = x * jax.nn.sigmoid(beta * x)
+    return out if beta == 1 else differentiated_as(out, _swish(x))  # Paddle's slope ignores beta
 
 
 def _leaky_relu(x: Array, *, alpha: float = 0.02) -> Array:
@@ -109,7 +110,6 @@ ON_FLOATS: dict[str, Activation] = {
     "reciprocal": lambda x: 1 / x,
     "relu": lambda x: jax.nn.relu(x),
     "relu6": lambda x, *, threshold=6.0: clamped(x, 0, threshold),
-    "round": _round,
     "rsqrt": lambda x: jax.lax.rsqrt(x),
     "selu": _selu,
     "sigmoid": lambda x: jax.nn.sigmoid(x),
@@ -120,7 +120,7 @@ ON_FLOATS: dict[str, Activation] = {
     "softsign": lambda x: x / (1 + abs(x)),
     "sqrt": lambda x: jnp.sqrt(x),
     "stanh": lambda x, *, scale_a=0.67, scale_b=1.7159: scale_b * jnp.tanh(scale_a * x),
-    "swish": lambda x, *, beta=1.0: x * jax.nn.sigmoid(beta * x),
+    "swish": _swish,
     "tanh": lambda x: jnp.tanh(x),
     "tanh_shrink": lambda x: x - jnp.tanh(x),
     "thresholded_relu": lambda x, *, threshold=1.0: jnp.where(x <= threshold, 0, x),
@@ -149,6 +149,21 @@ for _name, _function in ON_NUMBERS.items():
     op(_name, **EACH)(_function)
 # Python cannot spell this attribute as a parameter.
 lookup("softshrink").attrs["lambda"] = 0.5  # type: ignore[union-attr]
+
+
+@op("round", infer=like_first, lod="X", ragged="X")
+def round_halves(x: Value, *, halves_away: bool = False) -> Value:
+    """Paddle 1.8.5 rounds 32 bytes at a time with halves to even, and the rest away from zero.
+
+    `halves_away` is for Paddle 2, which rounds all of them away from zero.
+    """
+    data = data_of(x)
+    away = jax.lax.round(data, jax.lax.RoundingMethod.AWAY_FROM_ZERO)
+    if halves_away:
+        return rows_like(x, away)
+    count, lanes = row_count(x) * math.prod(x.shape[1:]), 32 // x.dtype.itemsize
+    in_full_lanes = jnp.arange(data.size).reshape(x.shape) < count - count % lanes
+    return rows_like(x, jnp.where(in_full_lanes, jnp.round(data), away))
 
 
 @op("pow", "X FactorTensor?", **EACH)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Spec, Value, data_of
-from .base import like_first, op, same_dtype
+from .base import canonical_axis, check_range, like_first, op, same_dtype
 from .real_rows import (
     checked_indices,
     exact_data,
@@ -82,7 +82,8 @@ def gather_nd(x: Value, index: Value) -> Value:
     shape = _indexed_shape(x, index)
     data = jnp.asarray(data_of(x) if index.shape[-1] else exact_data(x))
     out = jnp.broadcast_to(data.at[_coordinates(index, x)].get(mode="clip"), shape)
-    return rows_like(index, out, lod=False)
+    # Paddle passes on the LoD of X, which makes sense only if the index has those sequences too.
+    return rows_like(index, out, lod=bool(getattr(x, "offsets", ())))
 
 
 @op("scatter", "X Ids Updates", infer=like_first, ragged="X Ids Updates")
@@ -101,7 +102,7 @@ def scatter(x: Value, index: Value, updates: Value, *, overwrite: bool = True) -
     return rows_like(x, differentiated_as(out, data.at[rows].add(values, mode="drop")), lod=False)
 
 
-@op("scatter_nd_add", "X Index Updates", infer=like_first, ragged="X Index Updates")
+@op("scatter_nd_add", "X Index Updates", infer=like_first, lod="X", ragged="X Index Updates")
 def scatter_nd_add(x: Value, index: Value, updates: Value) -> Value:
     same_dtype(x, updates)
     index, updates = padded_alike([index, updates])
@@ -111,7 +112,7 @@ def scatter_nd_add(x: Value, index: Value, updates: Value) -> Value:
         return exact_data(x) + filled(updates).reshape(-1, *x.shape).sum(0, x.dtype)
     values = filled(updates).reshape((*index.shape[:-1], *x.shape[index.shape[-1] :]))
     out = jnp.asarray(data_of(x)).at[_coordinates(index, x)].add(values, mode="drop")
-    return rows_like(x, out, lod=False)
+    return rows_like(x, out)
 
 
 @op(
@@ -136,3 +137,36 @@ def where(condition: Array, x: Array, y: Array, *, xp: Any) -> Array:
 )
 def where_index(condition: Value) -> Ragged:
     return true_positions(filled(condition) != 0)
+
+
+def _index_select_spec(x: Spec, index: Spec, *, dim: int) -> Spec:
+    _check_vector(index)
+    axis = canonical_axis(dim, x.ndim)
+    shape = (*x.shape[:axis], index.shape[0], *x.shape[axis + 1 :])
+    return Spec(shape, x.dtype, x.lod_level if axis else 0)
+
+
+@op("index_select", "X Index", infer=_index_select_spec, ragged="X Index")
+def index_select(x: Value, index: Value, *, dim: int = 0, xp: Any) -> Value:
+    axis = canonical_axis(dim, x.ndim)
+    if axis == 0:
+        return gather(x, index, overwrite=False, xp=xp)
+    positions = checked_indices(exact_data(index), x, axis).reshape(-1)
+    return rows_like(x, xp.take(data_of(x), positions, axis, mode="clip"))
+
+
+@op("index_sample", "X Index", lod="Index", rowwise="X Index")
+def index_sample(x: Array, index: Array) -> Array:
+    if x.ndim != 2 or index.ndim != 2 or len(x) != len(index):
+        raise ValueError("it takes two matrices with the same number of rows")
+    check_range(index, x.shape[1], "index")
+    return jnp.take_along_axis(x, index, 1, mode="clip")
+
+
+@op("multiplex", "Ids X*", rowwise="Ids X")
+def multiplex(index: Array, choices: list[Array]) -> Array:
+    same_dtype(*choices)
+    if index.shape != (len(choices[0]), 1):
+        raise ValueError("the indices must be one column, with a row for each row of the inputs")
+    check_range(index, len(choices), "index")
+    return jnp.stack(choices).at[index[:, 0], np.arange(len(index))].get(mode="clip")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Spec, Value, data_of
-from .base import NeedsHost, canonical_axis, op, same_dtype, sizes_from
-from .real_rows import is_padded, padded_alike, row_count, rows_like
+from .base import NeedsHost, canonical_axis, op, product, same_dtype, sizes_from
+from .real_rows import exact_data, is_padded, padded_alike, row_count, rows_like
 from .reshaping import rows_unless_first, without_axes
 
 Shape = tuple[int, ...]
@@ -176,13 +178,8 @@ def _times(x: Any, tensor: Any, pieces: Any, expand_times: Shape) -> list[int]:
 
 def _expand_spec(x: Spec, tensor: Spec | None, pieces: list[Spec], *, expand_times: Shape) -> Spec:
     times = [-1] * x.ndim if tensor is not None else _times(x, None, pieces, expand_times)
-    return x.with_shape(-1 if min(pair) < 0 else pair[0] * pair[1] for pair in zip(x.shape, times))
-
-
-def _expand_rows(
-    x: Array, tensor: Array, pieces: list[Array], *, expand_times: Shape
-) -> str | None:
-    return "X" if _times(x, tensor, pieces, expand_times)[0] == 1 else None
+    shape = tuple(map(product, zip(x.shape, times)))
+    return Spec(shape, x.dtype, x.lod_level if times[0] == 1 else 0)
 
 
 @op(
@@ -190,16 +187,17 @@ def _expand_rows(
     "X ExpandTimes? expand_times_tensor*?",
     infer=_expand_spec,
     static="ExpandTimes expand_times_tensor",
-    lod="X",
-    rowwise=_expand_rows,
+    ragged="X",
 )
 def expand(
-    x: Array, tensor: Array, pieces: list[Array], *, expand_times: Shape = (), xp: Any
-) -> Array:
+    x: Value, tensor: Array, pieces: list[Array], *, expand_times: Shape = (), xp: Any
+) -> Value:
     times = _times(x, tensor, pieces, expand_times)
     if min(times) < 1:
         raise ValueError(f"each of expand_times must be at least 1, but they are {times}")
-    return xp.tile(x, times)
+    if times[0] > 1:
+        return xp.tile(exact_data(x), times)
+    return rows_like(x, xp.tile(data_of(x), times), lod=expand_times[:1] == (1,))
 
 
 @op(
@@ -212,3 +210,36 @@ def expand_as(x: Array, target: Array, *, xp: Any) -> Array:
     if x.ndim != target.ndim or any(not m or n % m for m, n in zip(x.shape, target.shape)):
         raise ValueError("each size of the target must be a multiple of that size of X")
     return xp.tile(x, [n // m for m, n in zip(x.shape, target.shape)])
+
+
+def _meshgrid_spec(vectors: list[Spec]) -> list[Spec]:
+    if any(vector.ndim != 1 for vector in vectors):
+        raise ValueError("each input must be a vector")
+    return [vector.with_shape(each.shape[0] for each in vectors) for vector in vectors]
+
+
+@op("meshgrid", "X*", "Out*", infer=_meshgrid_spec)
+def meshgrid(vectors: list[Array]) -> list[Array]:
+    same_dtype(*vectors)
+    return list(jnp.meshgrid(*vectors, indexing="ij"))
+
+
+def _columns(parts: list[Array], start: int, length: int) -> list[Array]:
+    same_dtype(*parts)
+    if len(shape := _common_shape(parts)) != 2:
+        raise ValueError("each input must be a matrix")
+    first = start + shape[1] if start < 0 else start
+    end = shape[1] if length < 0 else first + length
+    if not 0 <= first < end <= shape[1]:
+        raise ValueError(f"start_index {start} and length {length} do not fit {shape[1]} columns")
+    return [part[:, first:end] for part in parts]
+
+
+@op("partial_concat", "X*", lod="X", rowwise="X")
+def partial_concat(parts: list[Array], *, start_index: int = 0, length: int = -1) -> Array:
+    return jnp.concatenate(_columns(parts, start_index, length), 1)
+
+
+@op("partial_sum", "X*", lod="X", rowwise="X")
+def partial_sum(parts: list[Array], *, start_index: int = 0, length: int = -1) -> Array:
+    return functools.reduce(operator.add, _columns(parts, start_index, length))

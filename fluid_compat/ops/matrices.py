@@ -1,13 +1,15 @@
-"""Products of matrices and vectors."""
+"""Products of matrices and vectors, diagonals and triangles."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 from ..values import Array, Spec
-from .base import op, same_dtype
+from .base import canonical_axis, like_first, op, same_dtype
+from .reshaping import rows_unless_first
 
 Shape = tuple[int, ...]
 
@@ -52,3 +54,94 @@ def matmul(
         x.swapaxes(-1, -2) if transpose_X else x, y.swapaxes(-1, -2) if transpose_Y else y
     ).reshape(shape)
     return out if alpha == 1 else (out * alpha).astype(x.dtype)
+
+
+@op("bmm", "X Y", lod="X", rowwise="X Y")
+def bmm(x: Array, y: Array) -> Array:
+    if x.ndim != 3 or y.ndim != 3 or len(x) != len(y):
+        raise ValueError("it takes two batches of matrices, of one length")
+    return matmul(x, y)
+
+
+def _addmm_rows(base: Array, x: Array, y: Array, **_: Any) -> str:
+    return "X Input" if base.ndim == 2 and len(base) != 1 else "X"
+
+
+@op("addmm", "Input X Y", lod="Input", rowwise=_addmm_rows)
+def addmm(base: Array, x: Array, y: Array, *, Alpha: float = 1.0, Beta: float = 1.0) -> Array:
+    same_dtype(base, x)
+    if x.ndim != 2 or y.ndim != 2:
+        raise ValueError("X and Y must be matrices")
+    out = matmul(x, y, alpha=Alpha)
+    return out + Beta * jnp.broadcast_to(base, out.shape)
+
+
+def _check_alike(x: Array, y: Array) -> None:
+    same_dtype(x, y)
+    if x.shape != y.shape:
+        raise ValueError("its inputs must have one shape")
+
+
+@op("dot", "X Y", rowwise=lambda x, y: "X Y" if x.ndim > 1 else None)
+def dot(x: Array, y: Array) -> Array:
+    _check_alike(x, y)
+    return jnp.sum(x * y, -1, x.dtype, keepdims=True)
+
+
+@op("kron", "X Y")
+def kron(x: Array, y: Array) -> Array:
+    same_dtype(x, y)
+    return jnp.kron(x, y)
+
+
+FIRST_OF_SIZE_3 = 9
+
+
+def _cross_rows(x: Array, y: Array, *, dim: int) -> str | None:
+    return "X Y" if dim != FIRST_OF_SIZE_3 and rows_unless_first(x, dim) else None
+
+
+@op("cross", "X Y", infer=like_first, lod="X", rowwise=_cross_rows)
+def cross(x: Array, y: Array, *, dim: int = FIRST_OF_SIZE_3) -> Array:
+    _check_alike(x, y)
+    axes = range(x.ndim) if dim == FIRST_OF_SIZE_3 else [canonical_axis(dim, x.ndim)]
+    axis = next((axis for axis in axes if x.shape[axis] == 3), None)
+    if axis is None:
+        raise ValueError("it needs an axis of size 3")
+    return jnp.cross(x, y, axis=axis)
+
+
+def _two_axes(dim1: int, dim2: int, rank: int) -> tuple[int, int]:
+    first, second = canonical_axis(dim1, rank), canonical_axis(dim2, rank)
+    if first == second:
+        raise ValueError(f"dim1 and dim2 must be different axes, but they are {dim1} and {dim2}")
+    return first, second
+
+
+@op("trace", "Input")
+def trace(x: Array, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Array:
+    plane = sorted(_two_axes(dim1, dim2, x.ndim))  # their order makes no difference in Paddle
+    out = jnp.diagonal(x, offset, *plane).sum(-1, x.dtype)
+    return out.reshape(out.shape or (1,))
+
+
+@op("diag", "Diagonal")
+def diag(vector: Array) -> Array:
+    if vector.ndim != 1:
+        raise ValueError("it takes a vector")
+    return jnp.diag(vector)
+
+
+@op("diag_embed", "Input")
+def diag_embed(x: Array, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Array:
+    places, size = np.arange(x.shape[-1]), x.shape[-1] + abs(offset)
+    blank = jnp.zeros((*x.shape[:-1], size, size), x.dtype)
+    out = blank.at[..., places + max(-offset, 0), places + max(offset, 0)].set(x)
+    return jnp.moveaxis(out, (-2, -1), _two_axes(dim1, dim2, out.ndim))
+
+
+@op("tril_triu", infer=like_first, lod="X", rowwise="X")
+def tril_triu(x: Array, *, diagonal: int = 0, lower: bool) -> Array:
+    if x.ndim < 2:
+        raise ValueError("it takes a matrix, or a batch of them")
+    return (jnp.tril if lower else jnp.triu)(x, diagonal)

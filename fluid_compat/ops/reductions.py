@@ -11,8 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, SelectedRows, Spec, Value, data_of, is_floating, numpy_dtype
-from .base import canonical_axis, like_first, op
+from .base import canonical_axis, like_first, op, same_dtype
+from .elementwise import PREDICATES, aligned
 from .real_rows import exact_data, filled, row_count, rows_like
+from .reshaping import rows_unless_first
 from .slopes import differentiated_as
 
 Axes = tuple[int, ...]
@@ -150,3 +152,49 @@ def cumsum(
         shift[axis] = (-1, 1, 0) if reverse else (1, -1, 0)
         data = jax.lax.pad(data, np.zeros((), x.dtype), shift)
     return rows_like(x, jax.lax.cumsum(jnp.asarray(data), axis, reverse))
+
+
+def _norm(x: Array, order: float, axes: Axes, epsilon: float = 0.0) -> Array:
+    size = abs(x)
+    if order == 0:
+        return _sum((x != 0).astype(x.dtype), axes, jnp)
+    if math.isinf(order):
+        out = (jnp.max if order > 0 else jnp.min)(size, axes, keepdims=True)
+        slope = size == out
+    else:
+        out = _sum(size**order, axes, jnp) ** (1 / order)
+        slope = size ** (order - 1) / (out ** (order - 1) + epsilon)
+    return differentiated_as(out, _sum(x * jax.lax.stop_gradient(jnp.sign(x) * slope), axes, jnp))
+
+
+@op("p_norm", rowwise=lambda x, *, axis, **_: rows_unless_first(x, axis))
+def p_norm(
+    x: Array, *, porder: float = 2.0, axis: int = -1, epsilon: float = 1e-12, keepdim: bool = False
+) -> Array:
+    axes = (canonical_axis(axis, x.ndim),)
+    return _norm(x, porder, axes, epsilon).reshape(reduced_shape(x.shape, axes, keepdim))
+
+
+@op("dist", "X Y", infer=lambda x, y, **_: x.with_shape([1]))
+def dist(x: Array, y: Array, *, p: float = 2.0) -> Array:
+    same_dtype(x, y)
+    return _norm((x - y).ravel(), p, (0,))
+
+
+def _verdict_spec(*_: Spec, **__: Any) -> Spec:
+    return Spec((1,), np.dtype(bool))
+
+
+@op("allclose", "Input Other", infer=_verdict_spec)
+def allclose(
+    x: Array, y: Array, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
+    same_dtype(x, y)
+    if x.shape != y.shape:
+        raise ValueError("its inputs must have one shape")
+    return jnp.allclose(x, y, rtol, atol, equal_nan).reshape(1)
+
+
+@op("equal_reduce", "X Y", infer=_verdict_spec)
+def equal_reduce(x: Array, y: Array, *, axis: int = -1) -> Array:
+    return jnp.all(PREDICATES["equal"](*aligned(x, y, axis))).reshape(1)

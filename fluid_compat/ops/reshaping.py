@@ -11,7 +11,7 @@ import numpy as np
 
 from ..values import Array, Ragged, SelectedRows, Spec, Value, data_of, resize_rows
 from .base import NeedsHost, canonical_axis, check, like_first, op, product, sizes_from
-from .real_rows import is_padded, row_count, rows_like
+from .real_rows import exact_data, is_padded, row_count, rows_like
 
 Shape = tuple[int, ...]
 
@@ -131,13 +131,9 @@ def _unsqueezed(sizes: Sequence[Any], axes: Sequence[int]) -> list[Any]:
 
 def _unsqueeze_spec(x: Spec, tensor: Spec | None, pieces: list[Spec], *, axes: Shape) -> Spec:
     if axes or (tensor is None and not pieces):
-        return x.with_shape(_unsqueezed(x.shape, axes))
+        sizes = tuple(_unsqueezed(x.shape, axes))
+        return Spec(sizes, x.dtype, x.lod_level if sizes[0] == x.shape[0] else 0)
     return x.with_shape([-1] * (x.ndim + len(sizes_from((), tensor, pieces))))
-
-
-def _unsqueeze_rows(x: Array, tensor: Array, pieces: list[Array], *, axes: Shape) -> str | None:
-    places = _unsqueezed([None] * x.ndim, axes or sizes_from((), tensor, pieces))
-    return "X" if places[0] is None else None
 
 
 @_with_xshape(
@@ -145,11 +141,13 @@ def _unsqueeze_rows(x: Array, tensor: Array, pieces: list[Array], *, axes: Shape
     "X AxesTensor? AxesTensorList*?",
     infer=_unsqueeze_spec,
     static="AxesTensor AxesTensorList",
-    lod="X",
-    rowwise=_unsqueeze_rows,
+    ragged="X",
 )
-def unsqueeze(x: Array, tensor: Array, pieces: list[Array], *, axes: Shape = ()) -> Array:
-    return x.reshape(_unsqueezed(x.shape, axes or sizes_from((), tensor, pieces)))
+def unsqueeze(x: Value, tensor: Array, pieces: list[Array], *, axes: Shape = ()) -> Value:
+    places = axes or sizes_from((), tensor, pieces)
+    if _unsqueezed([None] * x.ndim, places)[0]:  # a new axis goes in front of the rows
+        return exact_data(x).reshape(_unsqueezed(x.shape, places))
+    return rows_like(x, data_of(x).reshape(_unsqueezed(x.shape, places)), lod=bool(axes))
 
 
 def _permutation(axis: Shape, rank: int) -> list[int]:

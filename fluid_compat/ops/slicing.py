@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..errors import warn_once
 from ..values import Array, Spec, Value, data_of
-from .base import canonical_axis, op, sizes_from
+from .base import canonical_axis, check, op, sizes_from
 from .real_rows import exact_data, rows_like
 from .reshaping import without_axes
 
@@ -51,6 +53,16 @@ def _cut(x: Value, bounds: Bounds, dropped: Shape) -> Value:
             raise ValueError(f"index {position} is out of range for axis {axis}, with size {size}")
     out = out.reshape(without_axes(out.shape, dropped))
     return out if 0 in bounds else rows_like(x, out)
+
+
+def _counted_from_below(bound: slice, size: int) -> slice:
+    """With a negative stride, Paddle 1.8.5 steps up from the low end and reverses the result."""
+    start, stop, step = bound.indices(size)
+    shift = (start - stop - 1) % -step if step < 0 and start > stop else 0
+    if not shift:
+        return bound
+    warn_once(f"Paddle 1.8.5 counts a stride of {step} from the slice's low end, so this does too.")
+    return slice(start - shift, None if stop < 0 else stop, step)
 
 
 def _slice_spec(
@@ -98,9 +110,14 @@ def strided_slice(
     strides: Shape = (),
     infer_flags: Shape = (),
     decrease_axis: Shape = (),
+    as_python: bool = False,
 ) -> Value:
+    """`as_python` is for models from Paddle 2, where a negative stride counts from the start."""
     columns = map(sizes_from, (starts, ends, strides), tensors[:3], tensors[3:])
-    return _cut(x, _bounds(x.ndim, axes, decrease_axis, *columns), decrease_axis)
+    bounds = _bounds(x.ndim, axes, decrease_axis, *columns)
+    if not as_python:
+        bounds = {axis: _counted_from_below(cut, x.shape[axis]) for axis, cut in bounds.items()}
+    return _cut(x, bounds, decrease_axis)
 
 
 def _pairs(paddings: Shape, rank: int) -> list[tuple[int, int]]:
@@ -123,3 +140,97 @@ def _pad_spec(x: Spec, *, paddings: Shape, **_: Any) -> Spec:
 def pad(x: Array, *, paddings: Shape, pad_value: float = 0.0) -> Array:
     value = np.array(pad_value).astype(x.dtype)
     return jnp.pad(x, _pairs(paddings, x.ndim), constant_values=value)
+
+
+@op(
+    "pad_constant_like",
+    "X Y",
+    infer=lambda x, y, **_: y.with_shape(x.shape),
+    shape_only="X",
+    lod="X",
+)
+def pad_constant_like(x: Array, y: Array, *, pad_value: float = 0.0) -> Array:
+    if x.ndim != y.ndim or any(m < n for m, n in zip(x.shape, y.shape)):
+        raise ValueError("Y must have the rank of X, and no larger size")
+    paddings = tuple(width for m, n in zip(x.shape, y.shape) for width in (0, m - n))
+    return pad(y, paddings=paddings, pad_value=pad_value)
+
+
+def _window(x: Array, sizes: Sequence[int], corner: Sequence[Array]) -> Array:
+    """The block of these sizes that starts at `corner`, which may be traced."""
+    if not len(sizes) == len(corner) == x.ndim:
+        raise ValueError(f"the shape and the offsets each need {x.ndim} numbers")
+    if any(not 0 < size <= whole for size, whole in zip(sizes, x.shape)):
+        raise ValueError(f"a block of shape {list(sizes)} does not fit inside it")
+    starts = jnp.asarray(corner, np.int32)
+    inside = (starts >= 0) & (starts <= np.subtract(x.shape, sizes))
+    check(inside, f"offset {{}} puts a block of shape {list(sizes)} outside the input", starts)
+    return jax.lax.dynamic_slice(x, list(starts), sizes)
+
+
+def _corner(rank: int, offsets: Shape, tensor: Array, pieces: Sequence[Array] = ()) -> list[Array]:
+    if pieces:
+        return [piece.reshape(()) for piece in pieces]
+    return list(offsets or [0] * rank) if tensor is None else list(tensor.ravel())
+
+
+def _crop_rows(x: Array, like: Array, tensor: Array, *, shape: Shape, offsets: Shape) -> str | None:
+    return (
+        "X" if like is None and tensor is None and shape[0] == -1 and not any(offsets[:1]) else None
+    )
+
+
+@op(
+    "crop",
+    "X Y? Offsets?",
+    infer=lambda x, like, _, *, shape, **__: x.with_shape(shape if like is None else like.shape),
+    shape_only="Y",
+    rowwise=_crop_rows,
+)
+def crop(x: Array, like: Array, tensor: Array, *, shape: Shape = (), offsets: Shape = ()) -> Array:
+    sizes = list(shape if like is None else like.shape)
+    sizes[0] = x.shape[0] if sizes[0] == -1 else sizes[0]
+    return _window(x, sizes, _corner(x.ndim, offsets, tensor))
+
+
+def _crop_tensor_spec(
+    x: Spec, tensor: Spec | None, corner: Any, pieces: Any, corners: Any, **attrs: Any
+) -> Spec:
+    if tensor is not None and not pieces:
+        return x.with_shape([-1] * x.ndim)
+    shape, offsets = attrs["shape"], attrs["offsets"] or [0] * x.ndim
+    if len(shape) != x.ndim:
+        raise ValueError(f"the shape needs {x.ndim} numbers")
+    rests = (-1 if min(whole, at) < 0 else whole - at for whole, at in zip(x.shape, offsets))
+    return x.with_shape(rest if size == -1 else size or -1 for size, rest in zip(shape, rests))
+
+
+def _measure_crop(
+    x: Value, tensor: Array, corner: Array, pieces: Any, corners: Any, **attrs: Any
+) -> dict[str, Any]:
+    """A size of -1 takes the rest, so then the offsets decide the shape."""
+    if -1 not in sizes_from(attrs["shape"], None if pieces else tensor, pieces):
+        return {}
+    return {"offsets": [int(at) for at in _corner(x.ndim, attrs["offsets"], corner, corners)]}
+
+
+@op(
+    "crop_tensor",
+    "X Shape? Offsets? ShapeTensor*? OffsetsTensor*?",
+    infer=_crop_tensor_spec,
+    static="Shape ShapeTensor",
+    measure=_measure_crop,
+)
+def crop_tensor(
+    x: Array,
+    tensor: Array,
+    corner: Array,
+    pieces: list[Array],
+    corners: list[Array],
+    *,
+    shape: Shape = (),
+    offsets: Shape = (),
+) -> Array:
+    sizes = sizes_from(shape, None if pieces else tensor, pieces)
+    sizes = [x.shape[i] - offsets[i] if size == -1 else size for i, size in enumerate(sizes)]
+    return _window(x, sizes, _corner(x.ndim, offsets, corner, corners))

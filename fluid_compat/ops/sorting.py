@@ -46,6 +46,7 @@ def top_k(x: Array, tensor: Array, *, k: int = 1) -> tuple[Array, Array]:
 def _register_position(op_type: str, find: Callable[..., Array]) -> None:
     def infer(x: Any, *, axis: int, keepdims: bool, dtype: int) -> Spec:
         shape = reduced_shape(x.shape, (canonical_axis(axis, x.ndim),), keepdims)
+        shape = shape if keepdims or x.ndim > 1 else ()  # one of Paddle's few results of rank 0
         return Spec(shape, INT64 if dtype < 0 else numpy_dtype(dtype))
 
     @op(op_type, infer=infer, rowwise=lambda x, *, axis, **_: rows_unless_first(x, axis))

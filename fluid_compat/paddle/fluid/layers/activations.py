@@ -23,7 +23,7 @@ PLAIN = {
     "logsigmoid": "The logarithm of the sigmoid",
     "reciprocal": "`1 / x`",
     "relu": "`max(x, 0)`",
-    "round": "The nearest whole number, halves away from zero,",
+    "round": "The nearest whole number",
     "rsqrt": "`1 / sqrt(x)`",
     "sigmoid": "`1 / (1 + exp(-x))`",
     "sin": "The sine",

@@ -6,13 +6,27 @@ from typing import Any
 
 from ....graph import Variable
 from ..layer_helper import apply_op
+from .slicing import slice
 from .variables import zeros
 
-__all__ = ["gather", "gather_nd", "scatter", "scatter_nd", "scatter_nd_add", "where"]
+__all__ = [
+    "index_sample",
+    "index_select",
+    "multiplex",
+    "nonzero",
+    "shard_index",
+    "hash",
+    "gather",
+    "gather_nd",
+    "scatter",
+    "scatter_nd",
+    "scatter_nd_add",
+    "where",
+]
 
 
 def gather(input: Variable, index: Variable, overwrite: bool = True) -> Variable:
-    """The rows that `index` names. With `overwrite`, a repeated row keeps only its last gradient."""
+    """The rows that `index` names. With `overwrite`, a repeated row gets its last gradient."""
     return apply_op("gather", {"X": input, "Index": index}, {"overwrite": overwrite})
 
 
@@ -24,7 +38,7 @@ def gather_nd(input: Variable, index: Variable, name: str | None = None) -> Vari
 def scatter(
     input: Variable, index: Variable, updates: Variable, name: Any = None, overwrite: bool = True
 ) -> Variable:
-    """`input` with some rows replaced: by their last update, or else by the sum of their updates."""
+    """`input` with some rows replaced: by their last update, or by the sum of their updates."""
     inputs = {"X": input, "Ids": index, "Updates": updates}
     return apply_op("scatter", inputs, {"overwrite": overwrite}, name)
 
@@ -42,3 +56,40 @@ def scatter_nd(index: Variable, updates: Variable, shape: Any, name: Any = None)
 def where(condition: Variable) -> Variable:
     """The coordinates of the true elements, one row for each."""
     return apply_op("where_index", {"Condition": condition}, dtype="int64")
+
+
+def nonzero(input: Variable, as_tuple: bool = False) -> Variable | tuple[Variable, ...]:
+    """The coordinates of the elements that are not zero, together or as one column for each axis."""
+    found, rank = where(input), len(input.shape)
+    if not as_tuple:
+        return found
+    return (found,) if rank == 1 else tuple(slice(found, [1], [i], [i + 1]) for i in range(rank))
+
+
+def index_select(input: Variable, index: Variable, dim: int = 0) -> Variable:
+    """The slices that `index` names along one axis."""
+    return apply_op("index_select", {"X": input, "Index": index}, {"dim": dim})
+
+
+def index_sample(x: Variable, index: Variable) -> Variable:
+    """From each row of `x`, the columns that the same row of `index` names."""
+    return apply_op("index_sample", {"X": x, "Index": index})
+
+
+def multiplex(inputs: list[Variable], index: Variable) -> Variable:
+    """Each row from the input that the same row of `index` names."""
+    return apply_op("multiplex", {"X": inputs, "Ids": index})
+
+
+def shard_index(
+    input: Variable, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
+) -> Variable:
+    """Each id's place within one of `nshards` equal ranges, or `ignore_value` outside it."""
+    attrs = {"index_num": index_num, "nshards": nshards, "shard_id": shard_id}
+    return apply_op("shard_index", {"X": input}, {**attrs, "ignore_value": ignore_value})
+
+
+def hash(input: Variable, hash_size: int, num_hash: int = 1, name: str | None = None) -> Variable:
+    """`num_hash` hashes of each row of integers, each below `hash_size`."""
+    attrs = {"num_hash": num_hash, "mod_by": hash_size}
+    return apply_op("hash", {"X": input}, attrs, name, "Out!")

@@ -1,4 +1,4 @@
-"""Layers that count: evenly spaced numbers and the identity matrix."""
+"""Tensors made by a rule: evenly spaced numbers, one number, the identity matrix."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ._arguments import invalid
 from .reshaping import stack
 from .variables import cast, fill_constant
 
-__all__ = ["arange", "eye", "linspace", "range"]
+__all__ = ["full", "arange", "eye", "linspace", "range"]
 
 
 def _scalar(value: Any, dtype: Any) -> Variable:
@@ -53,3 +53,18 @@ def eye(
     for size in reversed(batch_shape or ()):
         out = stack([out] * size)
     return out
+
+
+def full(
+    shape: Any,
+    fill_value: Any,
+    out: Variable | None = None,
+    dtype: Any = None,
+    device: str | None = None,
+    stop_gradient: bool = True,
+    name: str | None = None,
+) -> Variable:
+    """A tensor whose elements are all `fill_value`. As in Paddle, it always stops gradients."""
+    helper, dtype = LayerHelper("full", name=name), dtype or "float32"
+    out = out or helper.create_variable_for_type_inference(dtype)
+    return fill_constant(shape, dtype, fill_value, out=out)

@@ -5,11 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from ....graph import Variable
-from ..layer_helper import apply_op
+from ..layer_helper import LayerHelper, apply_op
 from ._sizes import listed
 from .arithmetic import Layer, named
 
 __all__ = [
+    "allclose",
+    "dist",
+    "elementwise_equal",
+    "logsumexp",
     "cumsum",
     "has_inf",
     "has_nan",
@@ -62,3 +66,35 @@ def has_inf(x: Variable) -> Variable:
 def has_nan(x: Variable) -> Variable:
     """One boolean: whether any element is NaN."""
     return apply_op("isnan", {"X": x}, dtype="bool")
+
+
+def logsumexp(
+    x: Variable, dim: Any = None, keepdim: bool = False, out: Any = None, name: Any = None
+) -> Variable:
+    """`log(sum(exp(x)))`, computed as written, so that large elements overflow as in Paddle."""
+    total = reduce_sum(apply_op("exp", {"X": x}), dim, keepdim)
+    return apply_op("log", {"X": total}, name=name, Out=out)
+
+
+def dist(x: Variable, y: Variable, p: float = 2) -> Variable:
+    """The p-norm of `x - y`, over all elements."""
+    return apply_op("dist", {"X": x, "Y": y}, {"p": p})
+
+
+def allclose(
+    input: Variable,
+    other: Variable,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Variable:
+    """One boolean: whether each element is within `atol + rtol * abs(other)` of the other's."""
+    attrs = {"rtol": rtol, "atol": atol, "equal_nan": equal_nan}
+    return apply_op("allclose", {"Input": input, "Other": other}, attrs, name, dtype="bool")
+
+
+def elementwise_equal(x: Variable, y: Variable, name: str | None = None) -> Variable:
+    """Where `x == y`."""
+    helper = LayerHelper("elementwise_equal", name=name)
+    return helper.apply("equal", {"X": x, "Y": y}, outputs="Out!", dtype="bool")

@@ -5,13 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ....graph import Variable
 from ....values import VarType
 from ..layer_helper import LayerHelper, apply_op
 from ._arguments import invalid
 from ._sizes import listed, sizes_argument, without_gradient
+from .activations import named_output
+from .variables import assign
 
 __all__ = [
+    "flip",
+    "is_empty",
+    "meshgrid",
+    "rank",
+    "roll",
+    "size",
+    "t",
     "concat",
     "expand",
     "expand_as",
@@ -159,3 +170,49 @@ def expand(x: Variable, expand_times: Any, name: str | None = None) -> Variable:
 def expand_as(x: Variable, target_tensor: Variable, name: str | None = None) -> Variable:
     """`x` tiled to the shape of another tensor."""
     return apply_op("expand_as", {"X": x, "target_tensor": target_tensor}, name=name)
+
+
+def t(input: Variable, name: str | None = None) -> Variable:
+    """A matrix transposed, or a vector as it is."""
+    if len(input.shape) > 2:
+        raise invalid(f"t takes a vector or a matrix, not shape {input.shape}; use transpose")
+    helper = LayerHelper("t", name=name)
+    if len(input.shape) == 1:
+        return input
+    return helper.apply("transpose2", {"X": input}, {"axis": [1, 0]}, WITH_XSHAPE)
+
+
+def flip(input: Variable, dims: Sequence[int], name: str | None = None) -> Variable:
+    """`input` backwards along these axes."""
+    helper = LayerHelper("flip", name=name)
+    out = named_output(helper, name, input)
+    return helper.apply("flip", {"X": input}, {"dims": listed(dims)}, Out=out)
+
+
+def roll(input: Variable, shifts: Any, dims: Any = None) -> Variable:
+    """Elements moved along axes, wrapping round. With no axes, the tensor moves as one row."""
+    source = reshape(input, [-1, 1]) if dims is None else input
+    out = apply_op("roll", {"X": source}, {"shifts": listed(shifts), "dims": listed(dims) or [0]})
+    if input.shape.count(-1) < 2:
+        return reshape(out, input.shape, inplace=True)
+    return reshape(out, shape(input)) if dims is None else out
+
+
+def meshgrid(input: Sequence[Variable], name: str | None = None) -> list[Variable]:
+    """Each vector repeated over the grid that all of them span."""
+    return several_outputs(LayerHelper("meshgrid", name=name), {"X": input}, None, len(input))
+
+
+def rank(input: Variable) -> Variable:
+    """The number of axes, as a tensor."""
+    return assign(np.array(len(input.shape), "int32"))
+
+
+def size(input: Variable) -> Variable:
+    """The number of elements that `input` has when the program runs."""
+    return apply_op("size", {"Input": input}, dtype="int64")
+
+
+def is_empty(x: Variable, cond: Variable | None = None) -> Variable:
+    """Whether `x` has no elements when the program runs."""
+    return apply_op("is_empty", {"X": x}, outputs="Out!", dtype="bool", Out=cond)
