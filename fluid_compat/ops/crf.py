@@ -1,0 +1,135 @@
+"""Linear-chain conditional random fields.
+
+Row 0 of the transition matrix scores each tag as a start, and row 1 as an end. The rest is square.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..values import Array, Ragged, Spec, Value
+from .base import check, check_range, op, same_dtype
+from .recurrence import Affine, recur, sweep
+from .sequence_layout import (
+    INT64,
+    as_sequences,
+    has_lod,
+    last_rows,
+    one_per_row,
+    padded,
+    paired,
+    positions,
+    totals,
+    unpadded,
+    without_lod,
+)
+
+
+def _emissions(emission: Value, transition: Array, length: Value) -> Ragged:
+    same_dtype(emission, transition)
+    x = as_sequences(emission, length, "its input")
+    if x.ndim != 2 or transition.shape != (x.shape[1] + 2, x.shape[1]):
+        raise ValueError(
+            "it takes one score per tag in each step, and [tags + 2, tags] transitions"
+        )
+    return x
+
+
+def _tags(label: Value, x: Ragged, length: Value) -> Array:
+    if length is not None:
+        label = unpadded(label, length)
+    elif has_lod(label):
+        check(paired(label, x, "label") == x.offsets[0], "the label's LoD is not the input's")
+    return one_per_row(label, x, "label").reshape(x.shape[0])
+
+
+def _like_input(emission: Value, x: Ragged, rows: Array, length: Value) -> Value:
+    out = x.with_data(rows)
+    return out if length is None else without_lod(x, padded(out, emission.shape[1]))
+
+
+def _forward_step(affine: Affine, state: Any, emitted: Array, _: Any) -> tuple[Array, Array]:
+    """The tags' probabilities so far, and the log of what they were divided by."""
+    weights = affine(0, state[0]) * emitted
+    total = weights.sum(1, keepdims=True)
+    return weights / total, jnp.log(total)
+
+
+def _crf_spec(emission: Spec, transition: Spec, *_: Any) -> tuple[Spec, ...]:
+    rows = Spec(emission.shape, emission.dtype)
+    return rows, rows, transition, Spec((emission.shape[0], 1), emission.dtype)
+
+
+@op(
+    "linear_chain_crf",
+    "Emission Transition Label Length?",
+    "Alpha EmissionExps TransitionExps LogLikelihood",
+    infer=_crf_spec,
+    ragged="Emission Label Length",
+)
+def linear_chain_crf(emission: Value, transition: Array, label: Value, length: Value) -> Any:
+    x = _emissions(emission, transition, length)
+    tags, scores, transition = _tags(label, x, length), x.filled(0), jnp.asarray(transition)
+    check_range(tags, x.shape[1], "label")
+    _, place, size = positions(x)
+
+    peak = jax.lax.stop_gradient(scores.max(1, keepdims=True))
+    emitted, factors = jnp.exp(scores - peak), jnp.exp(transition)
+    nothing = jnp.zeros((len(x.lengths()), x.shape[1]), x.dtype)
+    alpha, scales = recur(
+        _forward_step,
+        x,
+        (nothing, nothing[:, :1]),
+        terms=(jnp.where((place == 0)[:, None], factors[0], 0),),
+        weights=(factors[2:],),
+        inputs=emitted,
+    )
+    ending = jnp.log(jnp.where(x.lengths() > 0, last_rows(x, alpha) @ factors[1], 1))
+
+    gold = jnp.take_along_axis(scores, tags[:, None], 1, mode="clip")[:, 0]
+    gold += transition[jnp.where(place == 0, 0, jnp.roll(tags, 1) + 2), tags]
+    gold += jnp.where(place == size - 1, transition[1, tags], 0)
+    cost = totals(x, (scales + peak)[:, 0] - gold) + ending
+    alpha, emitted = (_like_input(emission, x, rows, length) for rows in (alpha, emitted))
+    return alpha, emitted, factors, without_lod(x, cost[:, None])
+
+
+def _best_path(x: Ragged, transition: Array) -> Array:
+    def extend(best: Array, row: Any) -> tuple[Array, Array]:
+        scores, opens = row
+        routes = best[:, :, None] + transition[2:]
+        best = jnp.where(opens[:, None], transition[0], routes.max(1)) + scores
+        return best, jax.lax.argmax(routes, 1, np.int32)
+
+    def retrace(tag: Array, sources: Array) -> tuple[Array, Array]:
+        return jnp.take_along_axis(sources, tag[:, None], 1, mode="clip")[:, 0], tag
+
+    start = jnp.zeros((len(x.lengths()), x.shape[1]), x.dtype)
+    best, sources = sweep(extend, start, (x.data, positions(x)[1] == 0), x.offsets[0])
+    last = jax.lax.argmax(best + transition[1], 1, np.int32)
+    return sweep(retrace, last, sources, x.offsets[0], reverse=True)[1]
+
+
+def _path_spec(emission: Spec, transition: Spec, label: Any, length: Spec | None) -> Spec:
+    shape = emission.shape[:2] if length else (emission.shape[0], 1)
+    return Spec(shape, INT64, emission.lod_level)
+
+
+@op(
+    "crf_decoding",
+    "Emission Transition Label? Length?",
+    "ViterbiPath",
+    infer=_path_spec,
+    ragged="Emission Label Length",
+)
+def crf_decoding(emission: Value, transition: Array, label: Value, length: Value) -> Value:
+    x = _emissions(emission, transition, length)
+    path = _best_path(x, transition)
+    if label is not None:
+        path = path == _tags(label, x, length)
+    path = path.astype(np.int64)
+    return _like_input(emission, x, path[:, None] if length is None else path, length)
