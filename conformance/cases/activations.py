@@ -71,6 +71,7 @@ case(
     lambda x: [L.gelu(x), L.sigmoid(x, "own"), L.softplus(x), L.selu(x), L.erf(x), L.mish(x)],
     floats(2, 3, dtype="float64"),
 )
+case("swish op", lambda x: raw_op("swish", {"X": x}, beta=0.5), given(CORNERS), lod=False)
 case("round halves", L.round, given(np.arange(-5, 6).reshape(11, 1) + 0.5))
 case(
     "round halves away",

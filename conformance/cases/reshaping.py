@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ..table import L, case, floats, given, ints, raw_op
+from ..table import L, case, floats, fluid, given, ints, raw_op
 
 
 def numbers(*values, dtype="int32"):
@@ -12,6 +12,7 @@ def numbers(*values, dtype="int32"):
 
 
 CUBE, FIXED = floats(4, 2, 3), floats(4, 2, 3, fixed=True)
+IN_PLACE = "XShape, which nothing reads, is declared from the new shape here"
 NEGATIVE = "Paddle multiplies -1 into a size, and declares -2 or less"
 case("reshape", lambda x: [L.reshape(x, s) for s in ([0, -1], [-1, 0, 3, 1], [-1, 3], [-1])], CUBE)
 case("reshape merges rows", lambda x: [L.reshape(x, [-1, 12]), L.reshape(x, [-1, 4])], CUBE)
@@ -20,7 +21,13 @@ case(
     lambda x: [L.reshape(x, [3, -1], act="relu", name="own"), L.reshape(x, [0, 6])],
     FIXED,
 )
-case("reshape in place", lambda x: L.reshape(x * 2, [-1, 6], inplace=True), CUBE, grad=False)
+case(
+    "reshape in place",
+    lambda x: L.reshape(x * 2, [-1, 6], inplace=True),
+    CUBE,
+    grad=False,
+    other_shapes=IN_PLACE,
+)
 case("reshape list", lambda x, n: L.reshape(x, [n, 0, -1]), CUBE, numbers(2), lod=False)
 case(
     "reshape tensor",
@@ -43,7 +50,13 @@ case(
 )
 case("transpose", lambda x: [L.transpose(x, [0, 2, 1]), L.transpose(x, [2, 0, 1], "own")], CUBE)
 case("transpose twice over", partial(L.transpose, perm=[0, 1, 1]), CUBE, raises=True)
-case("t", lambda x, v: [L.t(x), L.tanh(L.t(v))], floats(2, 3), floats(4))
+case(
+    "t",
+    lambda x, v: [L.t(x), L.tanh(L.t(v))],
+    floats(2, 3),
+    floats(4),
+    other_shapes="Paddle leaves two unused variables",
+)
 case("squeeze", lambda x: [L.squeeze(x, axes) for axes in ([], [1], [-1, 1])], floats(3, 1, 2, 1))
 case("squeeze the batch", partial(L.squeeze, axes=[0]), floats(1, 3))
 case("squeeze a wide axis", partial(L.squeeze, axes=[1]), CUBE, raises=True)
@@ -71,7 +84,12 @@ for op_type, attrs in (
     )
 case("reverse", lambda x: [L.reverse(x, 1), L.reverse(x, [0, 2])], CUBE)
 case("flip", lambda x: [L.flip(x, [-1]), L.flip(x, [0, 1], "own")], CUBE)
-case("roll", lambda x: [L.tanh(L.roll(x, *how)) for how in ([1], ([1, -4], [0, 2]), (1, -1))], CUBE)
+case(
+    "roll",
+    lambda x: [L.tanh(L.roll(x, *how)) for how in ([1], ([1, -4], [0, 2]), (1, -1))],
+    CUBE,
+    other_shapes=IN_PLACE,
+)
 case("shape", lambda x: [L.shape(x), L.size(x), L.is_empty(x)], CUBE)
 case("is_empty", lambda x: L.is_empty(L.where(x)), given([0, 0], "bool"))
 case("rank", L.rank, CUBE, expect=lambda x: np.array([3], "int32"), grad=False)  # rank 0 in Paddle
@@ -144,13 +162,6 @@ case(
     floats(3),
     floats(2, fixed=True),
 )
-for op_type in ("partial_concat", "partial_sum"):
-    case(
-        op_type,
-        lambda x, y, t=op_type: (
-            raw_op(t, {"X": [x, y]}, start_index=1, length=2)
-            + raw_op(t, {"X": [y, x]}, start_index=3)
-        ),
-        floats(2, 4),
-        floats(2, 4),
-    )
+for name in ("partial_concat", "partial_sum"):
+    layer = getattr(fluid.contrib.layers, name)
+    case(name, lambda x, y, f=layer: [f([x, y], 1, 2), f([y, x], 3)], floats(2, 4), floats(2, 4))

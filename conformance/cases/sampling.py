@@ -91,3 +91,11 @@ def shuffle_batch(x):
 
 case("shuffle_batch", shuffle_batch, floats(3, 2, 2), steps=2)
 case("shuffle_batch odd", shuffle_batch, floats(5, 1))
+case(
+    "shuffle_batch layer",
+    lambda x: fluid.contrib.layers.shuffle_batch(x, 3),
+    floats(6, 2),
+    steps=2,
+    fill=False,
+    other_graph="the start-up program sets the seed here",
+)

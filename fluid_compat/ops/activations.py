@@ -26,11 +26,6 @@ def clamped(x: Array, low: Array, high: Array) -> Array:
     return jnp.where(x <= low, low, jnp.where(x >= high, high, x))
 
 
-def _swish(x: Array, *, beta: float = 1.0) -> Array:
-    out = x * jax.nn.sigmoid(beta * x)
-    return out if beta == 1 else differentiated_as(out, _swish(x))  # Paddle's slope ignores beta
-
-
 def _leaky_relu(x: Array, *, alpha: float = 0.02) -> Array:
     if 0 < alpha <= 1:
         return jnp.where(x > 0, x, alpha * x)
@@ -120,7 +115,7 @@ ON_FLOATS: dict[str, Activation] = {
     "softsign": lambda x: x / (1 + abs(x)),
     "sqrt": lambda x: jnp.sqrt(x),
     "stanh": lambda x, *, scale_a=0.67, scale_b=1.7159: scale_b * jnp.tanh(scale_a * x),
-    "swish": _swish,
+    "swish": lambda x, *, beta=1.0: x * jax.nn.sigmoid(beta * x),
     "tanh": lambda x: jnp.tanh(x),
     "tanh_shrink": lambda x: x - jnp.tanh(x),
     "thresholded_relu": lambda x, *, threshold=1.0: jnp.where(x <= threshold, 0, x),
@@ -134,7 +129,7 @@ ON_NUMBERS: dict[str, Activation] = {
 
 
 def _floats_only(function: Activation) -> Activation:
-    @functools.wraps(function, assigned=())
+    @functools.wraps(function, assigned=["__name__"])
     def checked(x: Array, **attrs: Any) -> Array:
         if not is_floating(x.dtype):
             raise TypeError(f"it takes floats, not {x.dtype}; convert them with layers.cast")

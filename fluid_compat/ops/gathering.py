@@ -75,7 +75,7 @@ def _coordinates(index: Value, x: Value) -> tuple[Array, ...]:
 @op(
     "gather_nd",
     "X Index",
-    infer=lambda x, index: x.with_shape(_indexed_shape(x, index)),
+    infer=lambda x, index: x._replace(shape=_indexed_shape(x, index)),
     ragged="X Index",
 )
 def gather_nd(x: Value, index: Value) -> Value:

@@ -15,7 +15,7 @@ from .base import canonical_axis, like_first, op, same_dtype
 from .elementwise import PREDICATES, aligned
 from .real_rows import exact_data, filled, row_count, rows_like
 from .reshaping import rows_unless_first
-from .slopes import differentiated_as
+from .slopes import differentiated_as, with_slope
 
 Axes = tuple[int, ...]
 # Takes the value, the axes and `xp`, and keeps the reduced axes with size 1.
@@ -126,7 +126,7 @@ for _name, _reducer in REDUCERS.items():
 _register_summary("isfinite", lambda x: jnp.isfinite(x).all(), bool)
 _register_summary("isinf", lambda x: jnp.isinf(x).any(), bool)
 _register_summary("isnan", lambda x: jnp.isnan(x).any(), bool)
-_register_summary("l1_norm", lambda x: jnp.sum(x * jax.lax.stop_gradient(jnp.sign(x))))
+_register_summary("l1_norm", lambda x: jnp.sum(with_slope(abs(x), x, jnp.sign(x))))
 _register_summary("squared_l2_norm", lambda x: jnp.sum(x * x))
 
 
@@ -164,7 +164,7 @@ def _norm(x: Array, order: float, axes: Axes, epsilon: float = 0.0) -> Array:
     else:
         out = _sum(size**order, axes, jnp) ** (1 / order)
         slope = size ** (order - 1) / (out ** (order - 1) + epsilon)
-    return differentiated_as(out, _sum(x * jax.lax.stop_gradient(jnp.sign(x) * slope), axes, jnp))
+    return differentiated_as(out, _sum(with_slope(x, x, jnp.sign(x) * slope), axes, jnp))
 
 
 @op("p_norm", rowwise=lambda x, *, axis, **_: rows_unless_first(x, axis))

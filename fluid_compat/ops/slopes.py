@@ -26,6 +26,16 @@ def differentiated_as(value: Array, stand_in: Array) -> Array:
     return _paired(jax.lax.stop_gradient(value), stand_in)
 
 
+@jax.custom_jvp
+def _sloped(x: Array, slope: Array) -> Array:
+    return x
+
+
+@_sloped.defjvp
+def _sloped_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    return _sloped(*primals), tangents[0] * primals[1]
+
+
 def with_slope(value: Array, x: Array, slope: Array) -> Array:
-    """`value`, whose derivative in each element of `x` is `slope`."""
-    return differentiated_as(value, x * jax.lax.stop_gradient(slope))
+    """`value`, whose derivative in each element of `x` is `slope`, which has one of its own."""
+    return differentiated_as(value, _sloped(x, slope)) if is_floating(x.dtype) else value

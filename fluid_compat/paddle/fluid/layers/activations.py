@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ....errors import warn_once
 from ....graph import Variable
 from ..layer_helper import LayerHelper, apply_op
 from ._arguments import invalid
@@ -171,8 +172,10 @@ def stanh(
 
 
 def swish(x: Variable, beta: float = 1.0, name: str | None = None) -> Variable:
-    """`x * sigmoid(beta * x)`."""
-    return _each("swish", x, name, beta=beta)
+    """`x * sigmoid(x)`. As in Paddle 1.8.5, `beta` has no effect, and passing it warns."""
+    if beta != 1:
+        warn_once(f"Paddle 1.8.5's swish takes beta={beta} for 1, so this does too.")
+    return _each("swish", x, name)
 
 
 def thresholded_relu(x: Variable, threshold: float | None = None) -> Variable:

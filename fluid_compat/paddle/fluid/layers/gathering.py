@@ -59,7 +59,7 @@ def where(condition: Variable) -> Variable:
 
 
 def nonzero(input: Variable, as_tuple: bool = False) -> Variable | tuple[Variable, ...]:
-    """The coordinates of the elements that are not zero, together or as one column for each axis."""
+    """The coordinates of the elements that are not zero, together or as a column for each axis."""
     found, rank = where(input), len(input.shape)
     if not as_tuple:
         return found

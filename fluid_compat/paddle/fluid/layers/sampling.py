@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....graph import Variable, default_main_program, names
+from ....graph import Variable, names
 from ....values import var_type
 from ..initializer import Constant
 from ..layer_helper import LayerHelper, apply_op
@@ -151,7 +151,7 @@ def sampling_id(
     return apply_op("sampling_id", {"X": x}, {"min": min, "max": max, "seed": seed}, dtype="int64")
 
 
-def _with_seed_state(op_type: str, x: Variable, seed: Any, outputs: str, **attrs: Any) -> Any:
+def with_seed_state(op_type: str, x: Variable, seed: Any, outputs: str, **attrs: Any) -> Any:
     """Append an op that reads its seed from a variable, and leaves the next run's there."""
     helper = LayerHelper(op_type)
     if not isinstance(seed, Variable):
@@ -164,12 +164,4 @@ def _with_seed_state(op_type: str, x: Variable, seed: Any, outputs: str, **attrs
 
 def random_crop(x: Variable, shape: Sequence[int], seed: Any = None) -> Variable:
     """A block of the last axes, from its own random place in each instance."""
-    return _with_seed_state("random_crop", x, seed, "Out", shape=shape)
-
-
-def shuffle_batch(x: Variable, seed: Any = None) -> Variable:
-    """The rows in a random order, where all axes but the last count as rows. From `contrib`."""
-    program_seed = default_main_program().random_seed or None
-    return _with_seed_state(
-        "shuffle_batch", x, program_seed if seed is None else seed, "Out ShuffleIdx"
-    )[0]
+    return with_seed_state("random_crop", x, seed, "Out", shape=shape)

@@ -74,15 +74,3 @@ def crop_tensor(x: Variable, shape: Any = None, offsets: Any = None, name: Any =
     if not isinstance(shape, Variable):  # -1 has a meaning here, so 0 stands for a Variable
         attrs["shape"] = [0 if isinstance(size, Variable) else size for size in shape]
     return helper.apply("crop_tensor", {"X": x, **corner, **sizes}, attrs, Out=out)
-
-
-def partial_concat(input: Any, start_index: int = 0, length: int = -1) -> Variable:
-    """The same columns of several matrices, side by side. From `contrib`."""
-    attrs = {"start_index": start_index, "length": length}
-    return apply_op("partial_concat", {"X": listed(input)}, attrs)
-
-
-def partial_sum(input: Any, start_index: int = 0, length: int = -1) -> Variable:
-    """The same columns of several matrices, added up. From `contrib`."""
-    attrs = {"start_index": start_index, "length": length}
-    return apply_op("partial_sum", {"X": listed(input)}, attrs)
