@@ -61,6 +61,7 @@ on_x(
         ("repeat_interleave", {"Repeats": 2, "dim": -1}, lambda x: x[..., [0, 0, 1, 1, 2, 2]]),
         ("flip_2x", {"axis": [0, 2]}, lambda x: x[::-1, :, ::-1]),
         ("roll_2x", {"shifts": [1], "axis": [2]}, lambda x: x[..., [2, 0, 1]]),
+        ("squeeze2_2x", {"axes": [1, 2]}, lambda x: x[:, 0]),
         ("with_rank_2x", {"rank": 2, "axis": 1}, lambda x: x[:, 0]),
         ("top_k_v2", {"k": 2, "largest": False}, lambda x: np.sort(x)[..., :2]),
     ],
@@ -149,6 +150,21 @@ case(
     ints(9, 2, 3, low=-9),
     ints(9, 2, 3),
     expect=lambda x, y: [x & y, x | y, x ^ y, ~x],
+)
+case(
+    "division rounds down",
+    lambda x, y: [raw_op(f"elementwise_{t}_2x", {"X": x, "Y": y})[0] for t in ("floordiv", "mod")],
+    ints(9, 2, 3, low=-9),
+    given([[2, -3, 4]], "int64"),
+    expect=lambda x, y: [x // y, x % y],
+)
+case(
+    "slice going down",
+    lambda x: raw_op(
+        "strided_slice_2x", {"Input": x}, axes=[1], starts=[9], ends=[-1], strides=[-2]
+    ),
+    floats(2, 5),
+    expect=lambda x: x[:, ::-2],
 )
 case(
     "linspace",

@@ -68,9 +68,9 @@ def save():
         write(exe, name + "_combined", filename="all")
     io.save_vars(exe, "vars", vars=model.main.all_parameters())
     fluid.save(model.main, "checkpoint/step")
-    ends = (["image", "word"], [model.scores, model.gate], exe)
-    io.save_inference_model("model", *ends, main_program=model.main.clone())
-    io.save_inference_model("pair", *ends, model.main.clone(), "model", "params")
+    feeds, main = ["image", "word"], model.main
+    io.save_inference_model("model", feeds, [model.scores, model.gate], exe, main.clone())
+    io.save_inference_model("pair", feeds, [model.scores], exe, main.clone(), "model", "params")
     np.savez("expected.npz", prediction=model.predict(), losses=model.train(range(3, 8)))
 
 
@@ -85,6 +85,8 @@ def predictor(*paths):
     config = fluid.core.AnalysisConfig(*paths)
     config.disable_glog_info()
     config.switch_specify_input_names()
+    # Paddle's graph passes crash on a program with a branch, whoever saved it.
+    config.switch_ir_optim(paths != ("model",))
     inputs = [fluid.core.PaddleTensor(batch(99)[name], name) for name in ("image", "word")]
     outputs = fluid.core.create_paddle_predictor(config).run(inputs)
     return np.concatenate([output.as_ndarray() for output in outputs], None)
@@ -142,7 +144,9 @@ def load():
         for name, form in forms.items():
             with fresh():
                 found = form() if forms is PREDICTIONS else restored(form, forms is CHECKPOINTS)
-            error = np.abs(found - expected[key]).max()
+            # The combined model, and the one converted from it, give the scores without the gate.
+            gateless = forms is PREDICTIONS and name.endswith(("combined", "convert"))
+            error = np.abs(found - expected[key][: -1 if gateless else None]).max()
             failures += not error < 1e-5
             print(f"  {name:32}{key:12}differ by {error:.1e}  {'ok' if error < 1e-5 else 'FAIL'}")
     with fresh():

@@ -158,6 +158,22 @@ class Tensors(nn.Layer):
             whole // 3,
             whole % 3,
             whole / 2,
+            x[0, :, :1] - x,
+            x[:, :1] * x[..., :1],
+            x[0, 0] < x,
+            x[:, None, -2:9, ::-1],
+            x[:, :, 2:-9:-1],
+            x[:, -1, ::2],
+            x[:, :, batch::-1],
+            x[:, -9:-1],
+            x[:, -1],
+            x % -0.7,
+            (whole * 0.5).round(),
+            whole.clip(-2, 2),
+            x.max([0, 2], keepdim=True),
+            (x > 0).any(-1),
+            x.argsort(-1, descending=True),
+            paddle.masked_fill(x, x[0] > 0, -1e9),
         ]
 
 
@@ -179,7 +195,7 @@ class Scalars(nn.Layer):
             paddle.gather(x, index, 2),
             paddle.gather(x[0, 0], index),
             F.one_hot(index, 4),
-            x[:1, :1, :1].squeeze(),
+            x[0, :1, :1].squeeze(),
             x[:1, :1, :1].reshape([]),
             mean.expand([2]),
             mean.flatten(),
@@ -199,8 +215,12 @@ def export(name, layer, x, free_axes, folder):
     shape = [None if axis in free_axes else size for axis, size in enumerate(x.shape)]
     prefix = os.path.join(folder, name)
     paddle.jit.save(layer, prefix, [InputSpec(shape, str(x.dtype), "x")])
-    outputs = paddle.jit.load(prefix)(paddle.to_tensor(x))
-    outputs = [value.numpy() for value in (outputs if isinstance(outputs, list) else [outputs])]
+    paddle.enable_static()
+    exe = paddle.static.Executor(paddle.CPUPlace())
+    with paddle.static.scope_guard(paddle.static.Scope()):
+        loaded, _, fetches = paddle.static.load_inference_model(prefix, exe)
+        outputs = exe.run(loaded, {"x": x}, fetches)
+    paddle.disable_static()
     with open(prefix + ".pdmodel", "rb") as file:
         program = framework_pb2.ProgramDesc.FromString(file.read())
     for op in program.blocks[0].ops:  # Call stacks hold the paths of this machine.

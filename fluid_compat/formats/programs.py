@@ -14,6 +14,7 @@ from fluid_compat.formats.stored import coded_dtype
 
 MAX_PROGRAM_BYTES = 1 << 29
 MAX_BLOCK_NESTING = 64
+IN_MEMORY = "<program in memory>"
 _FIRST_2X = 2000000
 
 
@@ -28,7 +29,7 @@ def read(path: Path) -> Any:
         return parse(file.read(), path)
 
 
-def parse(data: bytes, label: object = "<program in memory>") -> Any:
+def parse(data: bytes, label: object = IN_MEMORY) -> Any:
     """The checked `ProgramDesc` message in `data`."""
     try:
         try:

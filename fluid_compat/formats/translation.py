@@ -35,6 +35,8 @@ _NEUTRAL: dict[str, dict[str, Any]] = {
 _REPLACED = (
     "arg_max",
     "arg_min",
+    "elementwise_floordiv",
+    "elementwise_mod",
     "flip",
     "gather",
     "linspace",
@@ -43,6 +45,8 @@ _REPLACED = (
     "prelu",
     "roll",
     "softplus",
+    "squeeze2",
+    "strided_slice",
 )
 # Ops whose output has an axis too many, or too few, when [1] stands in for rank 0.
 _RANK_SENSITIVE = (
@@ -50,7 +54,6 @@ _RANK_SENSITIVE = (
     "gather_nd",
     "lookup_table_v2",
     "one_hot_v2",
-    "squeeze2",
     "stack",
     "unbind",
     "unsqueeze2",
@@ -128,6 +131,17 @@ def _assign_value(op: Operator) -> None:
     _shaped(op)
 
 
+def _round(op: Operator) -> None:
+    op.attrs["halves_away"] = True
+
+
+def _set_value(op: Operator) -> None:
+    """Before 2.5, each dtype had an attribute of its own for the values."""
+    for name in [name for name in op.attrs if name.endswith("_values")]:
+        if values := op.attrs.pop(name):
+            op.attrs["values"] = values
+
+
 def _share_data(op: Operator) -> None:
     op.type = "assign"
 
@@ -149,6 +163,8 @@ _RULES: dict[str, Callable[[Operator], list[Operator] | None]] = {
     "leaky_relu": _leaky_relu,
     "pool2d": _pool,
     "pool3d": _pool,
+    "round": _round,
+    "set_value": _set_value,
     "share_data": _share_data,
     "transpose2": _transpose,
 }

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fluid_compat.formats import codec, programs, translation
+from fluid_compat.formats.diagnosis import BadFileError
 from fluid_compat.graph import Operator, Program
 from fluid_compat.ops import lookup
 from fluid_compat.ops.base.registry import HARMLESS
@@ -11,12 +12,16 @@ from fluid_compat.ops.base.schema import schema_of
 _FIRST_WITH_RANK_0 = 2005000
 
 
-def runnable(message: Any) -> Program:
+def runnable(message: Any, label: object = programs.IN_MEMORY) -> Program:
     """The program in a checked `ProgramDesc` message, ready for the executor."""
     program = codec.decode(message)
     from_2x, version = programs.is_2x(message), message.version.version
     if from_2x:
-        translation.translate(program, has_rank_0=version == 0 or version >= _FIRST_WITH_RANK_0)
+        try:
+            translation.translate(program, version == 0 or version >= _FIRST_WITH_RANK_0)
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+            finding = "an op lacks a variable or has an attribute of the wrong kind"
+            raise BadFileError(f"'{label}' is damaged: {finding}.") from error
         program.extras[codec.FILE_VERSION] = codec.VERSION  # It must not be translated twice.
     for block in program.blocks:
         for op in block.ops:

@@ -70,6 +70,15 @@ def test_what_has_no_translation_is_refused_by_name(exe):
         exe.run(program, {feeds[0]: x}, fetches)
 
 
+def test_a_damaged_export_is_named(exe):
+    unpack("scalars")
+    message = programs.read(Path("model.pdmodel"))
+    del next(op for op in message.blocks[0].ops if op.type == "reduce_mean").outputs[:]
+    Path("model.pdmodel").write_bytes(message.SerializeToString())
+    with pytest.raises(ValueError, match="'model.pdmodel' is damaged"):
+        paddle.static.load_inference_model("model", exe)
+
+
 def test_the_2x_predictor(exe):
     x, expected = unpack("encoder")
     config = paddle.inference.Config("model.pdmodel", "model.pdiparams")

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fluid_compat.ops.base import canonical_axis, op, same_dtype
+from fluid_compat.ops.base import canonical_axis, check, op, same_dtype
 from fluid_compat.values import Array, numpy_dtype
 
 _UNARY: dict[str, Callable[[Array], Array]] = {
@@ -23,6 +23,7 @@ _UNARY: dict[str, Callable[[Array], Array]] = {
     "sinh": jnp.sinh,
     "tan": jnp.tan,
 }
+_UNUSED_FORMATS = "x_data_format y_data_format"
 _BITWISE = {"and": jnp.bitwise_and, "or": jnp.bitwise_or, "xor": jnp.bitwise_xor}
 
 
@@ -38,6 +39,20 @@ for _name, _function in _UNARY.items():
     _register_unary(_name, _function)
 for _name, _binary in _BITWISE.items():
     _register_bitwise(_name, _binary)
+
+
+def _register_division(name: str, divide: Callable[[Array, Array], Array]) -> None:
+    @op(f"elementwise_{name}_2x", "X Y", choices={"axis": (-1,)}, ignore=_UNUSED_FORMATS)
+    def rounding_down(x: Array, y: Array, *, axis: int = -1) -> Array:
+        same_dtype(x, y)
+        if jnp.issubdtype(y.dtype, jnp.integer):
+            check(y != 0, "it divides an integer by zero")
+        return divide(x, y)
+
+
+# These round down, as Python does; Paddle 1.8 rounds towards zero.
+_register_division("floordiv", jnp.floor_divide)
+_register_division("mod", jnp.mod)
 
 
 @op("matmul_v2", "X Y")

@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 
 from fluid_compat.ops.base import canonical_axis, check_range, op, sizes_from
 from fluid_compat.values import Array
@@ -17,6 +15,13 @@ def with_rank(x: Array, *, rank: int, axis: int = 0) -> Array:
     if abs(x.ndim - rank) > 1:
         raise ValueError(f"the model declares rank {rank} here")
     return x if x.ndim == rank else x.squeeze(axis) if x.ndim > rank else x[None]
+
+
+@op("squeeze2_2x")
+def squeeze(x: Array, *, axes: Sequence[int] = ()) -> Array:
+    """Drop those of the given axes, or of all, that have size 1."""
+    chosen = {canonical_axis(axis, x.ndim) for axis in axes or range(x.ndim)}
+    return x.reshape([n for axis, n in enumerate(x.shape) if n != 1 or axis not in chosen] or [1])
 
 
 @op("flatten_contiguous_range")
@@ -82,48 +87,3 @@ def take_along_axis(x: Array, index: Array, *, Axis: int) -> Array:
     index = jnp.where(index < 0, index + x.shape[Axis], index)
     check_range(index, x.shape[Axis], "index")
     return jnp.take_along_axis(x, index, Axis, mode="clip")
-
-
-@op(
-    "set_value",
-    "Input ValueTensor? StartsTensorList*? EndsTensorList*? StepsTensorList*?",
-    static="StartsTensorList EndsTensorList StepsTensorList",
-    ignore="dtype",
-)
-def set_value(
-    x: Array,
-    value: Array,
-    start_pieces: list[Array],
-    end_pieces: list[Array],
-    step_pieces: list[Array],
-    *,
-    axes: Sequence[int] = (),
-    starts: Sequence[int] = (),
-    ends: Sequence[int] = (),
-    steps: Sequence[int] = (),
-    decrease_axes: Sequence[int] = (),
-    none_axes: Sequence[int] = (),
-    values: Sequence[Any] = (),
-    shape: Sequence[int] = (),
-) -> Array:
-    """`x[slices] = value`. The value broadcasts against the slice as Python indexed it."""
-    given = ((starts, start_pieces), (ends, end_pieces), (steps, step_pieces))
-    index = [slice(None)] * x.ndim
-    for axis, start, end, step in zip(axes, *(sizes_from(a, None, pieces) for a, pieces in given)):
-        # A single index of -1 arrives as the range from -1 to 0.
-        last_item = (start, end, step) == (-1, 0, 1) and axis in decrease_axes
-        index[axis] = slice(start, None if last_item else end, step)
-    region = [len(range(*part.indices(size))) for part, size in zip(index, x.shape)]
-    seen: list[int] = []
-    spare = list(none_axes)
-    for axis, size in enumerate(region):
-        while spare and spare[0] <= axis:
-            seen.append(1)
-            spare.pop(0)
-        if axis not in decrease_axes:
-            seen.append(size)
-    seen += [1] * len(spare)
-    value = np.array(values).reshape(shape or -1) if value is None else value
-    seen = [1] * (value.ndim - len(seen)) + seen
-    filling = jnp.broadcast_to(value, seen).reshape(region).astype(x.dtype)
-    return jnp.asarray(x).at[tuple(index)].set(filling)

@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 import queue
+import sys
 import threading
 import traceback
 import warnings
@@ -83,7 +84,8 @@ def multiprocess_reader(
             with closing(Prefetcher(lambda: _receive(list(processes)), queue_size)) as samples:
                 yield from samples
         finally:
-            for process in processes.values():
+            # At exit, multiprocessing has ended them itself, and can no longer be called.
+            for process in () if sys.is_finalizing() else processes.values():
                 process.kill()
                 process.join()
 

@@ -11,6 +11,7 @@ from fluid_compat.formats.diagnosis import BadFileError, some
 from fluid_compat.formats.tensors import Source
 from fluid_compat.graph import Program, Variable, names
 from fluid_compat.graph.dataflow import reads, writes
+from fluid_compat.ops import lookup
 from fluid_compat.ops.base.schema import schema_of
 from fluid_compat.paddle.fluid.io import state
 from fluid_compat.paddle.fluid.io.selection import distinct, is_persistable, program_of
@@ -99,7 +100,7 @@ def _warn_of_trouble(program: Program) -> None:
         schema = schema_of(op.type)
         if schema is None:
             foreign.add(op.type)
-        elif op.attrs.get("fp64_values") or not _in_schema(op, schema):
+        elif not _in_schema(op, schema):
             foreign.add(f"{op.type} as it is used here")
     if foreign:
         warn_once(f"The saved model runs here, but Paddle 1.8.5 lacks {some(sorted(foreign))}.")
@@ -107,7 +108,11 @@ def _warn_of_trouble(program: Program) -> None:
 
 def _in_schema(op: Any, schema: Any) -> bool:
     slots = {slot.name for slot in schema.inputs}
-    return all(slot in slots for slot, held in op.inputs.items() if held)
+    honoured = getattr(lookup(op.type), "attrs", {})
+    # Paddle would pass over an attribute of our own, and compute something else.
+    own = [name for name in op.attrs if name in honoured and name not in schema.kinds]
+    filled = [slot for slot, held in op.inputs.items() if held]
+    return slots.issuperset(filled) and all(op.attrs[n] in ([], honoured[n]) for n in own)
 
 
 def save_model(
@@ -164,10 +169,10 @@ def load_model(
         weights = declared.in_separate_files(folder or Path(), wanted)
     else:
         raise ValueError(located("the model has weights, but none were given", user_origin()))
-    program = versions.runnable(message)
+    label = model if isinstance(model, Path) else programs.IN_MEMORY
+    program = versions.runnable(message, label)
     fetches = desc.end_names(program, "fetch")
     if unknown := [name for name in fetches if not program.global_block().has_var(name)]:
-        label = model if isinstance(model, Path) else "<program in memory>"
         raise BadFileError(f"'{label}' is damaged: it does not declare its output {some(unknown)}.")
     state.put(weights, scope)
     return [program, desc.end_names(program, "feed"), [*map(program.global_block().var, fetches)]]

@@ -1,0 +1,91 @@
+"""Reading and writing strided slices, as Paddle 2.x bounds them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from fluid_compat.ops.base import op, sizes_from
+from fluid_compat.values import Array
+
+_BOUNDS = ("Starts", "Ends", "Strides")
+_TENSORS = [f"{name}Tensor" for name in _BOUNDS]
+_LISTS = [f"{name}TensorList" for name in _BOUNDS]
+
+
+def _slices(
+    x: Array, axes: Sequence[int], bounds: Sequence[Sequence[int]], dropped: Sequence[int]
+) -> tuple[slice, ...]:
+    index = [slice(None)] * x.ndim
+    for axis, start, end, step in zip(axes, *bounds, strict=True):
+        # A single index of -1 arrives as the range from -1 to 0. Going down, -1 is before item 0.
+        last_item = (start, end, step) == (-1, 0, 1) and axis in dropped
+        index[axis] = slice(start, None if last_item or (step < 0 and end == -1) else end, step)
+    return tuple(index)
+
+
+@op(
+    "strided_slice_2x",
+    " ".join(["Input", *(f"{slot}?" for slot in _TENSORS), *(f"{slot}*?" for slot in _LISTS)]),
+    static=" ".join(_TENSORS + _LISTS),
+    ignore="infer_flags",
+)
+def strided_slice(
+    x: Array,
+    *given: Any,
+    axes: Sequence[int],
+    starts: Sequence[int] = (),
+    ends: Sequence[int] = (),
+    strides: Sequence[int] = (),
+    decrease_axis: Sequence[int] = (),
+) -> Array:
+    """`x[slices]`, without the axes that one number indexed."""
+    bounds = list(map(sizes_from, (starts, ends, strides), given[:3], given[3:]))
+    # Unlike Python, Paddle stops short of item 0 when an end lies before it.
+    bounds[1] = [0 if end < -max(x.shape[axis], 1) else end for axis, end in zip(axes, bounds[1])]
+    part = x[_slices(x, axes, bounds, decrease_axis)]
+    return part.reshape(
+        [n for axis, n in enumerate(part.shape) if axis not in decrease_axis] or [1]
+    )
+
+
+@op(
+    "set_value",
+    "Input ValueTensor? StartsTensorList*? EndsTensorList*? StepsTensorList*?",
+    static="StartsTensorList EndsTensorList StepsTensorList",
+    ignore="dtype",
+)
+def set_value(
+    x: Array,
+    value: Array,
+    start_pieces: list[Array],
+    end_pieces: list[Array],
+    step_pieces: list[Array],
+    *,
+    axes: Sequence[int] = (),
+    starts: Sequence[int] = (),
+    ends: Sequence[int] = (),
+    steps: Sequence[int] = (),
+    decrease_axes: Sequence[int] = (),
+    none_axes: Sequence[int] = (),
+    values: Sequence[Any] = (),
+    shape: Sequence[int] = (),
+) -> Array:
+    """`x[slices] = value`. The value broadcasts against the slice as Python indexed it."""
+    given = ((starts, start_pieces), (ends, end_pieces), (steps, step_pieces))
+    index = _slices(x, axes, [sizes_from(a, None, pieces) for a, pieces in given], decrease_axes)
+    region = [len(range(*part.indices(size))) for part, size in zip(index, x.shape)]
+    seen: list[int] = []
+    spare = list(none_axes)
+    for axis, size in enumerate(region):
+        while spare and spare[0] <= axis:
+            seen.append(1)
+            spare.pop(0)
+        if axis not in decrease_axes:
+            seen.append(size)
+    seen += [1] * len(spare)
+    value = np.array(values).reshape(shape or -1) if value is None else value
+    seen = [1] * (value.ndim - len(seen)) + seen
+    filling = jnp.broadcast_to(value, seen).reshape(region).astype(x.dtype)
+    return jnp.asarray(x).at[index].set(filling)
