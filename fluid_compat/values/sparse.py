@@ -104,10 +104,19 @@ class Sparse:
         return Sparse(data, self.pattern, self.count, self.visible, self.shape, self.index_dtype)
 
     def __add__(self, other: Sparse) -> Sparse:
-        """The sum of two gradients of one tensor, which share its pattern."""
+        """The sum of two gradients of one tensor. It is only right if `shares_pattern`."""
         if not isinstance(other, Sparse) or other.data.shape != self.data.shape:
             return NotImplemented
         return self.with_data(self.data + other.data)
+
+    def shares_pattern(self, other: Any) -> Array:
+        """Whether another value stores the same positions in the same order."""
+        if not isinstance(other, Sparse) or other.shape != self.shape:
+            return False
+        if [part.shape for part in other.pattern] != [part.shape for part in self.pattern]:
+            return False
+        equal = [(ours == theirs).all() for ours, theirs in zip(self.pattern, other.pattern)]
+        return equal[0] & equal[-1]
 
     # The rest gives NumPy arrays without padding, so it runs only on the host.
 

@@ -11,6 +11,7 @@ import numpy as np
 from ...errors import located, user_origin
 from ...graph import Variable
 from ...kernels.gumbel import check_arguments
+from .._missing import lazy_attributes
 from ..tensor.dispatch import (
     Operand,
     apply,
@@ -26,6 +27,7 @@ from ..tensor.elementwise import of_floats
 from ..tensor.promotion import cast, floating
 from ..tensor.reduction import logsumexp
 
+__getattr__ = lazy_attributes(__name__)
 relu, sigmoid, tanh = map(of_floats, ("relu", "sigmoid", "tanh"))
 
 

@@ -1,5 +1,6 @@
 """COO and CSR tensors, eager or in a graph."""
 
+from .._missing import lazy_attributes
 from .creation import data, from_scipy, sparse_coo_tensor, sparse_csr_tensor
 from .functions import (
     astype,
@@ -16,3 +17,5 @@ from .functions import (
     to_sparse_csr,
     values,
 )
+
+__getattr__ = lazy_attributes(__name__)

@@ -6,7 +6,6 @@ import importlib
 from collections.abc import Sequence
 from typing import Any
 
-from ...errors import suggestion
 from ...graph import (
     Program,
     Variable,
@@ -14,6 +13,7 @@ from ...graph import (
     default_startup_program,
     program_guard,
 )
+from .._missing import missing_name
 from ..tensor.mode import dtype_or_default
 
 # Each name is looked up on first use, so that the file formats load only when they are needed.
@@ -43,5 +43,4 @@ def __getattr__(name: str) -> Any:
         module = importlib.import_module(home, __name__)
         if name == "io" or home != ".io" or name in getattr(module, "__all__", dir(module)):
             return module if name == "io" else getattr(module, name)
-    known = [*globals(), *(each for held in _HOMES.values() for each in held)]
-    raise AttributeError(f"paddle.static has no {name!r}.{suggestion(name, known)}")
+    raise missing_name(__name__, name)

@@ -223,6 +223,8 @@ def scale(
 ) -> Operand:
     """`x * scale + bias`, or `(x + bias) * scale`, in the dtype of `x`; then `act`."""
     x = operand(x)
+    if not is_floating(dtype_of(x)):  # as in Paddle, integers cut both numbers first
+        scale, bias = cast(scale, x.dtype) if hasattr(scale, "shape") else int(scale), int(bias)
     if bias_after_scale:
         out = binary("elementwise_add", binary("elementwise_mul", x, scale), bias)
     else:
