@@ -25,7 +25,7 @@ DENSE = """
 x + v; 2 - x; x * y / 3; 1 / y; y ** x; 2 ** v; -x; abs(x); v % 0.7; x @ v; v @ v
 i + 1; i ** 2; P.equal(odd, odd); P.not_equal(v * 1e-9, v * 0); P.maximum(x, P.clip(x, 0.3))
 P.minimum(odd, odd * 0 + 1); P.bitwise_xor(i, i + 1); P.log2(y); P.expm1(v); P.cosh(v)
-P.scale(i, 2.5, 1.5); x[0, 0] * x[1, 1]; P.stack([x[0, 0], x[1, 1]]); P.nonzero(i * 0)
+P.scale(i, 2.5, 1.5); x[0, 0] * x[1, 1]; P.nonzero(i * 0)
 P.add(x, v); P.subtract(v, y); P.multiply(y, y); P.divide(i, i + 8); P.pow(y, 3); P.neg(v)
 P.maximum(x, v); P.minimum(y, v); P.floor_divide(i, i * 0 - 2); P.remainder(i, i * 0 + 3)
 P.exp(i); P.log(y); P.log1p(y); P.sqrt(y); P.rsqrt(y); P.square(x); P.reciprocal(y); P.erf(v)
@@ -58,9 +58,10 @@ P.to_tensor([1, 2.5]); P.to_tensor(3); P.to_tensor([True], 'int8')
 F.softmax(x, 0); F.log_softmax(x); F.relu(x); F.sigmoid(v); F.one_hot(at, 3)
 """
 
-# On Variables, these operators keep Fluid's meaning.
+# On Variables, these keep Fluid's meaning: its operators, and no rank 0.
 EAGER_ONLY = """
-i / 2; i * 1.5; i // 2; i % -3; v // 0.7; (i > 0) + 0; cube * 0.1; cube[:, :, 0] + x; ~i & i * i
+i / 2; i * 1.5; i // 2; i % -3; v // 0.7; (i > 0) + 0; cube * 0.1; cube[:, :, 0] + x
+~i & i * i; P.stack([x[0, 0], x[1, 1]])
 """
 
 SPARSE = """

@@ -19,7 +19,14 @@ def assert_same(found, expected):
             np.testing.assert_array_equal(ours, theirs)
 
 
-@pytest.mark.parametrize("case", expressions.CASES)
+def eager_case(case):
+    """A dense case with no gradient is mostly covered by its run in a graph, so it can wait."""
+    results, gradient = EXPECTED[case]
+    covered = case in expressions.cases(expressions.DENSE) and gradient is None and results[0].ndim
+    return pytest.param(case, marks=[pytest.mark.slow] if covered else [])
+
+
+@pytest.mark.parametrize("case", [eager_case(case) for case in expressions.CASES])
 def test_eager(case):
     results, gradient = expressions.run_eagerly(paddle, case)
     expected, expected_gradient = EXPECTED[case]

@@ -25,8 +25,11 @@ def _extreme(op_type: str, x: Operand, axis: int | None, keepdim: bool, dtype: A
     x = operand(x)
     source = flatten(x) if axis is None else x
     (along,) = axes_of(source, axis or 0)
+    is_vector = source.ndim <= 1
+    if is_vector:  # the op would give rank 0, which Fluid's other ops cannot take
+        source, along = reshape(source, [1, -1]), 1
     out = cast(apply_all(op_type, {"X": source}, {"Out": 1}, {"axis": along})[0], dtype)
-    if source.ndim <= 1:
+    if is_vector:
         return reshape(out, [1] * x.ndim if keepdim else [])
     return unsqueeze(out, along) if keepdim else out
 
