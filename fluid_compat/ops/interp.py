@@ -13,9 +13,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from ..values import Array, Spec, is_floating
+from ..values import Array, Spec, Value, is_floating
 from .base import op, sizes_from
 from .conv_geometry import LAYOUTS, from_channels_last, image_parts, image_shape, to_channels_last
+from .real_rows import filled, rows_like
 
 # For each output position, the source indices and their weights: both [taps, count].
 Taps = tuple[np.ndarray, np.ndarray]
@@ -83,7 +84,7 @@ def _interp_spec(x: Spec, exact: Any, pieces: Any, factor: Any, **attrs: Any) ->
 
 
 def resize(
-    x: Array,
+    images: Value,
     exact: Array,
     pieces: list[Array],
     factor: Array,
@@ -96,8 +97,8 @@ def resize(
     align_corners: bool = True,
     align_mode: int = 1,
     data_layout: str = "NCHW",
-) -> Array:
-    rank, rule = METHODS[interp_method]
+) -> Value:
+    x, (rank, rule) = filled(images), METHODS[interp_method]
     sizes = image_parts(x.shape, data_layout, rank)[2]
     scale = scale if factor is None else factor.item()
     counts = _scaled(sizes, scale) if scale > 0 else [out_d, out_h, out_w][-rank:]
@@ -109,7 +110,8 @@ def resize(
     for axis, (size, count) in enumerate(zip(sizes, counts), 1):
         if size != count:
             out = resample(out, axis, *rule(size, count, bool(align_corners), align_mode))
-    return from_channels_last(out.astype(x.dtype), data_layout)
+    out = from_channels_last(out.astype(x.dtype), data_layout)
+    return rows_like(images, out, lod=exact is not None and not pieces)
 
 
 for _method in METHODS:
@@ -118,6 +120,6 @@ for _method in METHODS:
         "X OutSize? SizeTensor*? Scale?",
         static="OutSize SizeTensor Scale",
         infer=_interp_spec,
-        rowwise="X",
+        ragged="X",
         choices={"interp_method": tuple(METHODS), "data_layout": LAYOUTS, "align_mode": (0, 1)},
     )(resize)

@@ -9,8 +9,9 @@ import jax
 import jax.numpy as jnp
 
 from ..values import Array, Spec, Value
-from .base import like_first, op, same_dtype
+from .base import like_first, op, product, same_dtype
 from .losses_rows import only_real, real_rows, with_rows_of
+from .slopes import with_slope
 
 
 def matching(x: Array, *others: Array) -> None:
@@ -76,7 +77,9 @@ def smooth_l1_loss(
     x: Array, y: Array, inside: Array, outside: Array, *, sigma: float = 1.0
 ) -> tuple[Array, Array]:
     matching(x, y, inside, outside)
-    weighted = inside is not None and outside is not None  # Paddle drops a weight that is alone
+    if inside is not None and outside is None:
+        raise ValueError("an inside weight needs an outside weight too")
+    weighted = inside is not None  # Paddle drops an outside weight that is alone
     difference = (x - y) * inside if weighted else x - y
     size, knee = abs(difference), 1 / sigma**2
     loss = jnp.where(size < knee, 0.5 * sigma**2 * difference**2, size - 0.5 * knee)
@@ -90,10 +93,6 @@ def paired_rows(x: Array, y: Array) -> tuple[Array, Array]:
     if x.shape[1] != y.shape[1] or y.shape[0] not in (1, x.shape[0]):
         raise ValueError("Y must have the shape of X, or be one row of it")
     return x, y
-
-
-def paired_slots(x: Array, y: Array) -> str:
-    return "X" if y.shape[0] == 1 else "X Y"
 
 
 @op(
@@ -115,3 +114,66 @@ def cos_sim(first: Value, second: Value) -> tuple[Value, Value, Value]:
         with_rows_of(first, x_norm, keep_lod=False),
         with_rows_of(second, y_norm, keep_lod=False),
     )
+
+
+@op(
+    "squared_l2_distance",
+    "X Y",
+    "sub_result Out",
+    infer=lambda x, y: (x.with_shape((x.shape[0], product(x.shape[1:]))), column_spec(x)),
+    lod="X -> Out",
+    rowwise=lambda x, y: "X" if y.shape[0] == 1 else "X Y",
+)
+def squared_l2_distance(x: Array, y: Array) -> tuple[Array, Array]:
+    difference = jnp.subtract(*paired_rows(x, y))
+    return difference, jnp.square(difference).sum(1, keepdims=True)
+
+
+def both_like_first(x: Spec, *_: Any, **__: Any) -> tuple[Spec, Spec]:
+    return like_first(x), like_first(x)
+
+
+@op("huber_loss", "X Y", "Residual Out", infer=both_like_first, lod="X -> Out", rowwise="X Y")
+def huber_loss(x: Array, y: Array, *, delta: float) -> tuple[Array, Array]:
+    matching(x, y)
+    size = abs(y - x)
+    return y - x, jnp.where(size <= delta, 0.5 * (y - x) ** 2, delta * (size - 0.5 * delta))
+
+
+@op("modified_huber_loss", "X Y", "IntermediateVal Out", infer=both_like_first, rowwise="X Y")
+def modified_huber_loss(x: Array, label: Array) -> tuple[Array, Array]:
+    matching(x, label)
+    margin = x * (2 * label - 1)
+    return margin, jnp.where(margin < -1, -4 * margin, jnp.square(jax.nn.relu(1 - margin)))
+
+
+@op("hinge_loss", "Logits Labels", "Loss", infer=column_spec, lod="Logits", rowwise="Logits Labels")
+def hinge_loss(x: Array, label: Array) -> Array:
+    matching(x, label)
+    return jax.nn.relu(1 - x * (2 * label - 1))
+
+
+@op("bce_loss", "X Label", infer=like_first, lod="X", rowwise="X Label")
+def bce_loss(x: Array, label: Array) -> Array:
+    matching(x, label)
+    loss = -(label * jnp.log(x) + (1 - label) * jnp.log(1 - x))
+    return with_slope(loss, x, (x - label) / jnp.maximum(x * (1 - x), 1e-12))
+
+
+@op(
+    "kldiv_loss",
+    "X Target",
+    "Loss",
+    infer=lambda x, _, reduction: like_first(x) if reduction == "none" else x.with_shape((1,)),
+    ragged="X Target",
+    choices={"reduction": ("none", "sum", "mean", "batchmean")},
+)
+def kldiv_loss(logs: Value, targets: Value, *, reduction: str = "mean") -> Value:
+    (x, target), real = real_rows(logs, targets)
+    matching(x, target)
+    loss = jnp.maximum(target, 0) * jnp.where(target > 0, jnp.log(target) - x, 0)
+    if reduction == "none":
+        return with_rows_of(logs, loss, keep_lod=False)
+    rows = real.sum().astype(x.dtype)
+    count = {"sum": 1, "batchmean": rows, "mean": rows * math.prod(x.shape[1:])}[reduction]
+    return only_real(loss, real).sum().reshape(1) / count

@@ -6,24 +6,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Value, data_of, resize_rows
-from .base import check
+from .real_rows import is_padded, padded_alike, rows_like
 
 
 def real_rows(*values: Value) -> tuple[list[Array], Array]:
     """The values with one capacity and harmless padding, and a vector that marks real rows."""
-    present = [value for value in values if value is not None]
-    lead = next((v for v in present if isinstance(v, Ragged) and not v.exact), None)
-    if lead is None:
-        if len({value.shape[0] for value in present}) > 1:
-            raise ValueError("its inputs differ in their number of rows")
-        return [data_of(value) for value in values], np.ones(present[0].shape[0], bool)
-
-    def aligned(value: Value) -> Array:
-        rows = value.rows if isinstance(value, Ragged) else value.shape[0]
-        check(rows == lead.rows, "its inputs differ in their number of rows; one has {}", rows)
-        return lead.with_data(resize_rows(data_of(value), lead.shape[0])).harmless()
-
-    return [None if value is None else aligned(value) for value in values], lead.mask().ravel()
+    present = padded_alike([value for value in values if value is not None])
+    if len({value.shape[0] for value in present}) > 1:
+        raise ValueError("its inputs differ in their number of rows")
+    first = present[0]
+    arrays = (value.harmless() if is_padded(value) else data_of(value) for value in present)
+    real = first.mask().ravel() if is_padded(first) else np.ones(first.shape[0], bool)
+    return [None if value is None else next(arrays) for value in values], real
 
 
 def only_real(data: Array, real: Array) -> Array:
@@ -34,8 +28,10 @@ def only_real(data: Array, real: Array) -> Array:
 
 
 def with_rows_of(like: Value, data: Array, keep_lod: bool = True) -> Value:
-    """A result that has a row for each row of `like`."""
-    if not isinstance(like, Ragged):
-        return resize_rows(data, like.shape[0])
-    data = resize_rows(data, like.shape[0])
-    return Ragged(data, like.rows, like.offsets if keep_lod else (), like.exact)
+    """A result computed from `real_rows`, with the rows of `like`."""
+    return rows_like(like, resize_rows(data, like.shape[0]), keep_lod)
+
+
+def sequence_of_rows(x: Ragged) -> Array:
+    """The number of the outermost sequence that each row is in."""
+    return jnp.searchsorted(x.offsets[0][1:-1], jnp.arange(x.shape[0], dtype=np.int32), "right")

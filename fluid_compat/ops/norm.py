@@ -52,7 +52,9 @@ def layer_norm(
     return out.reshape(x.shape), mean.astype(x.dtype), variance.astype(x.dtype)
 
 
-def _by_groups(x: Array, groups: int, epsilon: float) -> tuple[Array, Array, Array]:
+def _by_groups(
+    x: Array, groups: int, epsilon: float, fixed_mean: bool = False
+) -> tuple[Array, Array, Array]:
     """Channels-last data normalised within groups of channels, and each group's moments."""
     batch, channels, axes = x.shape[0], x.shape[-1], tuple(range(1, x.ndim - 1))
     if not 1 <= groups <= channels:
@@ -69,7 +71,7 @@ def _by_groups(x: Array, groups: int, epsilon: float) -> tuple[Array, Array, Arr
         return jnp.expand_dims(jnp.repeat(moment, width, 1)[:, :channels], axes)
 
     mean = average(x)
-    centred = x - per_channel(mean)
+    centred = x - per_channel(jax.lax.stop_gradient(mean) if fixed_mean else mean)
     variance = average(jnp.square(centred))
     return centred * per_channel(jax.lax.rsqrt(variance + epsilon)), mean, variance
 
@@ -98,7 +100,9 @@ def group_norm(
     data_layout: str = "NCHW",
 ) -> tuple[Array, Array, Array]:
     check_channels(x, data_layout, scale, bias)
-    out, mean, variance = _by_groups(to_channels_last(widened(x), data_layout), groups, epsilon)
+    last = to_channels_last(widened(x), data_layout)
+    # Without a scale, Paddle's gradient leaves out the path through the mean.
+    out, mean, variance = _by_groups(last, groups, epsilon, fixed_mean=scale is None)
     out = from_channels_last(_affine(out, scale, bias, x.dtype), data_layout)
     return out, mean.astype(x.dtype), variance.astype(x.dtype)
 

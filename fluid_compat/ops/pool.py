@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from ..values import Array, Spec
 from .base import check_range, op
@@ -23,6 +22,7 @@ from .conv_geometry import (
     windows_for,
 )
 from .pool_forms import Bounds, adaptive_bounds, between, max_and_index, slide, sliding_bounds
+from .slopes import differentiated_as
 from .softmax import widened
 
 KINDS = {"pooling_type": ("max", "avg")}
@@ -173,7 +173,7 @@ def unpool(
     x, where = x.reshape(planes, held), (np.arange(planes)[:, None], indices.reshape(planes, held))
     # Where an index repeats, the last value stays, yet each of them gets the gradient.
     last = jnp.full((planes, area), -1, np.int32).at[where].max(np.arange(held, dtype=np.int32))
-    values = jnp.where(last[where] == np.arange(held), x, x - lax.stop_gradient(x))
+    values = differentiated_as(jnp.where(last[where] == np.arange(held), x, 0), x)
     return jnp.zeros((planes, area), x.dtype).at[where].add(values).reshape(shape)
 
 

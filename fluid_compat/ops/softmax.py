@@ -11,6 +11,7 @@ import numpy as np
 
 from ..values import Array, Spec
 from .base import canonical_axis, check_range, like_first, op, same_dtype
+from .slopes import differentiated_as
 
 # Paddle lifts each logit to within 64 of the largest, so no probability is ever zero.
 LOWEST_LOGIT = -64.0
@@ -176,8 +177,13 @@ def softmax_with_cross_entropy(
         out, loss = _softmax_and_loss(widened(logits), widened(label), axis)
     else:
         chosen, ignored = class_labels(logits, label, axis, ignore_index)
-        out, loss = _softmax_and_loss(widened(logits), chosen, axis)
-        loss = jnp.where(ignored, 0, loss)
+        # Paddle's gradient forgets to ignore. For a label that is no class it writes out of
+        # bounds, which leaves nothing to match; for one that is, it is as if not ignored.
+        is_class = 0 <= ignore_index < logits.shape[axis]
+        chosen = jnp.where(ignored, ignore_index, chosen) if is_class else chosen
+        out, every = _softmax_and_loss(widened(logits), chosen, axis)
+        loss = jnp.where(ignored, 0, every)
+        loss = differentiated_as(loss, every) if is_class else loss
     return out.astype(logits.dtype), loss.astype(logits.dtype)
 
 

@@ -14,7 +14,7 @@ from ._arguments import invalid
 from .arithmetic import named
 from .conv_arguments import channels_of, layout_of, padding_attrs, sizes_of
 
-__all__ = ["conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
+__all__ = ["conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose", "deformable_conv"]
 
 
 def _window_attrs(
@@ -41,7 +41,7 @@ def _finished(helper: LayerHelper, x: Variable, kernel: Variable, attrs: dict[st
     return helper.append_activation(helper.append_bias_op(out, axis, axis + 1))
 
 
-def filter_initializer(channels: int, sizes: list[int]) -> Normal:
+def _initializer(channels: int, sizes: list[int]) -> Normal:
     """He's initialisation, counting the channels of all groups as Paddle does."""
     return Normal(0.0, math.sqrt(2 / (channels * math.prod(sizes))), 0)
 
@@ -71,14 +71,14 @@ def _convolution(rank: int, layout: str) -> Callable[..., Variable]:
         op_type = "depthwise_conv2d" if depthwise and not use_cudnn else f"conv{rank}d"
         helper = LayerHelper(op_type, bias_attr=bias_attr, act=act, name=name)
         shape = [num_filters, channels // attrs["groups"], *sizes]
-        initializer = filter_initializer(channels, sizes)
-        kernel = filter_of(helper, param_attr, shape, input.dtype, initializer)
+        initializer = _initializer(channels, sizes)
+        kernel = _filter(helper, param_attr, shape, input.dtype, initializer)
         return _finished(helper, input, kernel, {**attrs, "use_cudnn": use_cudnn})
 
     return named(layer, f"conv{rank}d", f"A {rank}-D convolution, with a bias and an activation.")
 
 
-def filter_of(helper: LayerHelper, attr: Any, shape: Any, dtype: Any, initializer: Any) -> Variable:
+def _filter(helper: LayerHelper, attr: Any, shape: Any, dtype: Any, initializer: Any) -> Variable:
     if attr is False:
         raise invalid("a convolution needs its filter, so param_attr cannot be False")
     return helper.create_parameter(attr, shape, dtype, default_initializer=initializer)
@@ -126,7 +126,7 @@ def _transposed(rank: int, layout: str) -> Callable[..., Variable]:
         helper = LayerHelper(op_type, bias_attr=bias_attr, act=act, name=name)
         sizes = sizes_of(filter_size, rank, "filter_size")
         shape = [channels, num_filters // attrs["groups"], *sizes]
-        kernel = filter_of(helper, param_attr, shape, input.dtype, None)
+        kernel = _filter(helper, param_attr, shape, input.dtype, None)
         attrs.update(output_size=wanted, use_cudnn=use_cudnn)
         attrs["data_format"] = data_format.replace("D", "")
         return _finished(helper, input, kernel, attrs)
@@ -136,3 +136,40 @@ def _transposed(rank: int, layout: str) -> Callable[..., Variable]:
 
 conv2d, conv2d_transpose = _convolution(2, "NCHW"), _transposed(2, "NCHW")
 conv3d, conv3d_transpose = _convolution(3, "NCDHW"), _transposed(3, "NCDHW")
+
+
+def deformable_conv(
+    input: Variable,
+    offset: Variable,
+    mask: Variable | None,
+    num_filters: int,
+    filter_size: Any,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int | None = None,
+    deformable_groups: int | None = None,
+    im2col_step: int | None = None,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    modulated: bool = True,
+    name: str | None = None,
+) -> Variable:
+    """A convolution whose taps move by `offset` and, if modulated, are weighted by `mask`."""
+    attrs = _window_attrs(
+        input, 2, stride, sizes_of(padding, 2, "padding"), dilation, groups, "NCHW"
+    )
+    del attrs["data_format"], attrs["padding_algorithm"]
+    attrs.update(deformable_groups=deformable_groups, im2col_step=im2col_step)
+    helper = LayerHelper("deformable_conv", bias_attr=bias_attr, name=name)
+    channels, sizes = channels_of(input), sizes_of(filter_size, 2, "filter_size")
+    shape = [num_filters, channels // attrs["groups"], *sizes]
+    kernel = _filter(helper, param_attr, shape, input.dtype, _initializer(channels, sizes))
+    inputs = {
+        "Input": input,
+        "Offset": offset,
+        "Filter": kernel,
+        **({"Mask": mask} if modulated else {}),
+    }
+    op_type = "deformable_conv" if modulated else "deformable_conv_v1"
+    return helper.append_bias_op(helper.apply(op_type, inputs, attrs, "Output"), 1, 2)

@@ -7,9 +7,9 @@ from typing import Any
 from ....errors import warn_once
 from ....graph import Variable
 from ..initializer import Constant
-from ..layer_helper import LayerHelper
+from ..layer_helper import LayerHelper, apply_op
 
-__all__ = ["auc"]
+__all__ = ["auc", "mean_iou"]
 
 
 def auc(
@@ -42,3 +42,9 @@ def auc(
             {"curve": curve, "num_thresholds": num_thresholds, "slide_steps": steps},
         )
     return overall, recent, counters
+
+
+def mean_iou(input: Variable, label: Variable, num_classes: int) -> tuple[Variable, ...]:
+    """The mean intersection over union, and each class's counts of wrong and right elements."""
+    inputs = {"Predictions": input, "Labels": label}
+    return apply_op("mean_iou", inputs, {"num_classes": num_classes})

@@ -160,6 +160,11 @@ def group_norm(
         "group_norm", param_attr=param_attr, bias_attr=bias_attr, act=act, name=name
     )
     size = channels_of(input, layout_of(data_layout))
+    if not param_attr:
+        warn_once(
+            "Without a param_attr, group_norm has no scale, and its gradient takes the mean for a "
+            "constant, as in Paddle 1.8.5 on the CPU."
+        )
     inputs = {"X": input, **_scale_and_bias(helper, size, input.dtype, param_attr, bias_attr)}
     outputs = {
         slot: helper.create_variable(dtype=input.dtype, stop_gradient=slot != "Y")
