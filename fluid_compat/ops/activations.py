@@ -83,7 +83,8 @@ def _softshrink(x: Array, **attrs: float) -> Array:
     return jnp.where(x > width, x - width, 0) + jnp.where(x < -width, x + width, 0)
 
 
-ON_FLOATS: dict[str, Activation] = {
+# A keyword-only parameter is an attribute, so lambdas hide those of JAX's own functions.
+ON_FLOATS: dict[str, Any] = {
     "acos": lambda x: jnp.arccos(x),
     "asin": lambda x: jnp.arcsin(x),
     "atan": lambda x: jnp.arctan(x),

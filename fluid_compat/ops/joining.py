@@ -53,7 +53,7 @@ def _joined_offsets(parts: list[Value]) -> tuple[Array, ...]:
     if depths != {1} and any(map(is_padded, parts)):
         raise NeedsHost
     levels = zip(*(part.offsets for part in parts))
-    lengths = ([np.zeros(1, np.int32), *map(jnp.diff, level)] for level in levels)
+    lengths = ([jnp.zeros(1, np.int32), *map(jnp.diff, level)] for level in levels)
     return tuple(jnp.cumsum(jnp.concatenate(each), dtype=np.int32) for each in lengths)
 
 
