@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import paddle.fluid as fluid
+from paddle.fluid.proto import framework_pb2
 
 ROOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "..", "..")
 SAMPLES = os.path.join(ROOT, "tests", "formats", "samples")
@@ -13,13 +14,13 @@ SAMPLES = os.path.join(ROOT, "tests", "formats", "samples")
 def drop_call_stacks(path):
     """They hold the paths of the machine that saved the program."""
     with open(path, "rb") as file:
-        desc = fluid.core.ProgramDesc(file.read())
-    for index in range(desc.num_blocks()):
-        block = desc.block(index)
-        for position in range(block.op_size()):
-            block.op(position).remove_attr("op_callstack")
+        program = framework_pb2.ProgramDesc.FromString(file.read())
+    for op in program.blocks[0].ops:
+        for attr in op.attrs:
+            if attr.name == "op_callstack":
+                del attr.strings[:]
     with open(path, "wb") as file:
-        file.write(desc.serialize_to_string())
+        file.write(program.SerializeToString())
 
 
 def save_special_tensors(exe):
