@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..table import L, case, floats, given, ints, raw_op
+from ..table import L, case, floats, given, ints
 
 
 def numbers(*values, dtype="int32"):
@@ -39,14 +39,6 @@ case(
     CUBE,
     numbers(2),
     numbers(1, 2),
-)
-case(
-    "strided_slice as Python",
-    lambda x: raw_op(
-        "strided_slice", {"Input": x}, axes=[1], starts=[4], ends=[0], strides=[-2], as_python=True
-    ),
-    ROWS,
-    expect=lambda x: x[:, 4:0:-2],
 )
 case(
     "pad", lambda x: [L.pad(x, [0, 0, 1, 2], 0.5), L.pad(x, [1, 0, 0, 1], name="own")], floats(2, 2)

@@ -110,13 +110,10 @@ def strided_slice(
     strides: Shape = (),
     infer_flags: Shape = (),
     decrease_axis: Shape = (),
-    as_python: bool = False,
 ) -> Value:
-    """`as_python` is for models from Paddle 2, where a negative stride counts from the start."""
     columns = map(sizes_from, (starts, ends, strides), tensors[:3], tensors[3:])
     bounds = _bounds(x.ndim, axes, decrease_axis, *columns)
-    if not as_python:
-        bounds = {axis: _counted_from_below(cut, x.shape[axis]) for axis, cut in bounds.items()}
+    bounds = {axis: _counted_from_below(cut, x.shape[axis]) for axis, cut in bounds.items()}
     return _cut(x, bounds, decrease_axis)
 
 
