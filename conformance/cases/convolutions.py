@@ -63,6 +63,7 @@ for heads in (1, 2):
         tolerance=1e-4 * heads**6,
     )
 
+# With im2col_step above 1, Paddle's CPU gradients change, which a block size should not do.
 OFFSETS = floats(2, 16, 3, 3, low=-2, high=2)
 case(
     "deformable",
@@ -73,7 +74,7 @@ case(
 )
 case(
     "deformable first version",
-    lambda x, o: L.deformable_conv(x, o, None, 4, 2, 1, 0, 1, 1, 2, 2, modulated=False),
+    lambda x, o: L.deformable_conv(x, o, None, 4, 2, 1, 0, 1, 1, 2, 1, modulated=False),
     floats(2, 2, 4, 4),
     OFFSETS,
 )

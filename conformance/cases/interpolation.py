@@ -4,7 +4,7 @@ from ..table import L, case, floats, given
 
 IMAGE = floats(2, 1, 3, 5)
 for corners, mode in ((True, 1), (False, 0), (False, 1)):
-    options = dict(align_corners=corners, align_mode=mode)
+    options = {"align_corners": corners, "align_mode": mode}
     case(
         f"bilinear {corners} {mode}",
         lambda x, o=options: [L.resize_bilinear(x, size, **o) for size in ([7, 3], [1, 5])],

@@ -11,13 +11,23 @@ def tied(*shape, **options):
 
 IMAGE = tied(2, 2, 5, 6)
 WINDOWS = {
-    "tiles": dict(pool_size=2, pool_stride=2),
-    "ceil": dict(pool_size=[2, 4], pool_stride=[2, 4], ceil_mode=True),
-    "overlapping": dict(pool_size=3, pool_stride=2, pool_padding=1),
-    "inclusive": dict(pool_size=3, pool_stride=2, pool_padding=[1, 0, 0, 2], exclusive=False),
-    "same last": dict(pool_size=[3, 2], pool_stride=2, pool_padding="SAME", data_format="NHWC"),
-    "global": dict(global_pooling=True, pool_padding=1, name="own"),
-    "overhanging": dict(pool_size=7, pool_stride=3),
+    "tiles": {"pool_size": 2, "pool_stride": 2},
+    "ceil": {"pool_size": [2, 4], "pool_stride": [2, 4], "ceil_mode": True},
+    "overlapping": {"pool_size": 3, "pool_stride": 2, "pool_padding": 1},
+    "inclusive": {
+        "pool_size": 3,
+        "pool_stride": 2,
+        "pool_padding": [1, 0, 0, 2],
+        "exclusive": False,
+    },
+    "same last": {
+        "pool_size": [3, 2],
+        "pool_stride": 2,
+        "pool_padding": "SAME",
+        "data_format": "NHWC",
+    },
+    "global": {"global_pooling": True, "pool_padding": 1, "name": "own"},
+    "overhanging": {"pool_size": 7, "pool_stride": 3},
 }
 for kind in ("max", "avg"):
     for name, options in WINDOWS.items():

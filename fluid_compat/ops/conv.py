@@ -60,7 +60,7 @@ def correlate(
     x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int] = ()
 ) -> Array:
     """Slide a [..., in / groups, out] kernel over channels-last data, spread out by zeros."""
-    fixed = {"windows": windows, "spread": spread or [1] * len(windows)}
+    fixed: dict[str, Any] = {"windows": windows, "spread": spread or [1] * len(windows)}
     native = functools.partial(_native, **fixed)
     one_per_channel = kernel.shape[-2] == 1 and x.shape[-1] > 1
     if one_per_channel and math.prod(kernel.shape[:-2]) <= MOST_TAPS and x.dtype.itemsize >= 4:

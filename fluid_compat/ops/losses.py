@@ -156,7 +156,8 @@ def hinge_loss(x: Array, label: Array) -> Array:
 @op("bce_loss", "X Label", infer=like_first, lod="X", rowwise="X Label")
 def bce_loss(x: Array, label: Array) -> Array:
     matching(x, label)
-    loss = -(label * jnp.log(x) + (1 - label) * jnp.log(1 - x))
+    yes, no = (jnp.maximum(jnp.log(share), -100) for share in (x, 1 - x))
+    loss = -(label * yes + (1 - label) * no)
     return with_slope(loss, x, (x - label) / jnp.maximum(x * (1 - x), 1e-12))
 
 

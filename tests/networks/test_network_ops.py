@@ -29,7 +29,7 @@ def classifier(x):
 
 
 def decoder(x):
-    x = L.group_norm(L.conv2d_transpose(x, 2, filter_size=2, stride=2), 1)
+    x = L.group_norm(L.conv2d_transpose(x, 2, filter_size=2, stride=2), 1, param_attr="scale")
     x = L.adaptive_pool2d(L.resize_bilinear(x, [5, 7]), 3, "avg")
     return L.sigmoid_cross_entropy_with_logits(x, L.ones_like(x))
 

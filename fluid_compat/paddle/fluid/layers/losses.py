@@ -128,7 +128,7 @@ def center_loss(
     param_attr: Any,
     update_center: bool = True,
 ) -> Variable:
-    """Half the squared distance of each row from its class's centre, which moves at rate `alpha`."""
+    """Half of each row's squared distance from its class's centre, which moves at rate `alpha`."""
     helper = LayerHelper("center_loss")
     centers = helper.create_parameter(param_attr, [num_classes, input.shape[1]], input.dtype)
     centers.stop_gradient = True

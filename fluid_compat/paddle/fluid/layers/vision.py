@@ -108,7 +108,7 @@ def space_to_depth(x: Variable, blocksize: int, name: str | None = None) -> Vari
 def temporal_shift(
     x: Variable, seg_num: int, shift_ratio: float = 0.25, name: str | None = None
 ) -> Variable:
-    """In each clip of frames, take a share of channels from the frame before, and one from after."""
+    """In each clip, take a share of channels from the frame before, and one from after."""
     attrs = {"seg_num": seg_num, "shift_ratio": shift_ratio}
     return apply_op("temporal_shift", {"X": x}, attrs, name)
 
