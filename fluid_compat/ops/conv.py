@@ -2,70 +2,23 @@
 
 from __future__ import annotations
 
-import functools
-import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 
 from ..values import Array, Spec
 from .base import op, same_dtype
+from .conv_forms import correlate
 from .conv_geometry import (
     WINDOW_CHOICES,
     Window,
-    all_taps,
     from_channels_last,
     image_parts,
     image_shape,
-    on_cpu,
-    padded,
     to_channels_last,
     windows_for,
 )
-
-# Beyond a 7 x 7 kernel, one term per place takes too long to compile.
-MOST_TAPS = 49
-
-
-def _native(x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int]) -> Array:
-    axes = "DHW"[-len(windows) :]
-    return jax.lax.conv_general_dilated(
-        x,
-        kernel,
-        [w.stride for w in windows],
-        [(w.low, w.high) for w in windows],
-        spread,
-        [w.dilation for w in windows],
-        (f"N{axes}C", f"{axes}IO", f"N{axes}C"),
-        feature_group_count=x.shape[-1] // kernel.shape[-2],
-    )
-
-
-def _depthwise(x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int]) -> Array:
-    """A sum of shifted images, since XLA's CPU code runs one small convolution per channel."""
-    if max(spread) > 1:
-        gaps = [(0, 0, step - 1) for step in (1, *spread, 1)]
-        x = jax.lax.pad(x, jnp.zeros((), x.dtype), gaps)
-    if kernel.shape[-1] != x.shape[-1]:
-        x = jnp.repeat(x, kernel.shape[-1] // x.shape[-1], -1)
-    weights = kernel.reshape(-1, kernel.shape[-1])
-    terms = map(operator.mul, all_taps(padded(x, windows), windows), weights)
-    return functools.reduce(operator.add, terms)
-
-
-def correlate(
-    x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int] = ()
-) -> Array:
-    """Slide a [..., in / groups, out] kernel over channels-last data, spread out by zeros."""
-    fixed: dict[str, Any] = {"windows": windows, "spread": spread or [1] * len(windows)}
-    native = functools.partial(_native, **fixed)
-    one_per_channel = kernel.shape[-2] == 1 and x.shape[-1] > 1
-    if one_per_channel and math.prod(kernel.shape[:-2]) <= MOST_TAPS and x.dtype.itemsize >= 4:
-        return on_cpu(functools.partial(_depthwise, **fixed), native, x, kernel)
-    return native(x, kernel)
 
 
 def _windows(x: Any, kernel: Any, attrs: dict[str, Any]) -> tuple[Sequence[int], list[Window]]:

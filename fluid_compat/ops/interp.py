@@ -17,7 +17,10 @@ from ..values import Array, Spec, Value, is_floating
 from .base import op, sizes_from
 from .conv_geometry import LAYOUTS, from_channels_last, image_parts, image_shape, to_channels_last
 from .real_rows import filled, rows_like
+from .slopes import differentiated_as
 
+# Along an axis up to this size, the gradient is quicker as a matrix product than as a scatter.
+LONGEST_BY_MATRIX = 128
 # For each output position, the source indices and their weights: both [taps, count].
 Taps = tuple[np.ndarray, np.ndarray]
 
@@ -65,9 +68,14 @@ def resample(x: Array, axis: int, indices: np.ndarray, weights: np.ndarray) -> A
         if np.array_equal(indices[0], np.arange(size).repeat(repeats)):
             return jnp.repeat(x, repeats, axis)  # whose gradient is a sum, not a scatter
         return jnp.take(x, indices[0], axis, mode="clip")
-    weights = weights.astype(x.dtype).reshape(*weights.shape, *[1] * (x.ndim - axis - 1))
-    terms = (jnp.take(x, at, axis, mode="clip") * share for at, share in zip(indices, weights))
-    return functools.reduce(operator.add, terms)
+    shares = weights.astype(x.dtype).reshape(*weights.shape, *[1] * (x.ndim - axis - 1))
+    terms = (jnp.take(x, at, axis, mode="clip") * share for at, share in zip(indices, shares))
+    out = functools.reduce(operator.add, terms)
+    if size > LONGEST_BY_MATRIX:
+        return out
+    matrix = np.zeros((size, count), x.dtype)
+    np.add.at(matrix, (indices, np.arange(count)), weights)
+    return differentiated_as(out, jnp.moveaxis(jnp.tensordot(x, matrix, (axis, 0)), -1, axis))
 
 
 def _scaled(sizes: Sequence[int], scale: Any) -> list[int]:
