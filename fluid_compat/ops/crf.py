@@ -12,19 +12,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Spec, Value
-from .base import check, check_range, op, same_dtype
+from .base import check_range, op, same_dtype
 from .recurrence import Affine, recur, sweep
 from .sequence_layout import (
     INT64,
     as_sequences,
-    has_lod,
     last_rows,
-    one_per_row,
     padded,
-    paired,
     positions,
+    steps_like,
     totals,
-    unpadded,
     without_lod,
 )
 
@@ -40,11 +37,7 @@ def _emissions(emission: Value, transition: Array, length: Value) -> Ragged:
 
 
 def _tags(label: Value, x: Ragged, length: Value) -> Array:
-    if length is not None:
-        label = unpadded(label, length)
-    elif has_lod(label):
-        check(paired(label, x, "label") == x.offsets[0], "the label's LoD is not the input's")
-    return one_per_row(label, x, "label").reshape(x.shape[0])
+    return steps_like(label, x, length, "label").reshape(x.shape[0])
 
 
 def _like_input(emission: Value, x: Ragged, rows: Array, length: Value) -> Value:

@@ -23,12 +23,16 @@ Tree = Any
 Arrays = tuple[Array, ...]
 Affine = Callable[[int, Array], Array]
 Cell = Callable[[Affine, Tree, Tree, Tree], Tree]
-NARROWEST = 8
+NARROWEST, MOST_GROUPS = 16, 4
 
 
-def _widths(batch: int) -> list[int]:
-    """How many sequences each successive loop steps. The short ones end, and drop out."""
-    return [batch, batch // 4] if batch // 4 >= NARROWEST else [batch]
+def _group_size(batch: int) -> int:
+    """How many sequences step together.
+
+    A CPU pays for each idle lane, so it takes groups of similar lengths in turn. A GPU does not.
+    """
+    groups = min(batch // NARROWEST, MOST_GROUPS) if jax.default_backend() == "cpu" else 1
+    return -(-batch // max(groups, 1))
 
 
 def sweep(
@@ -43,32 +47,38 @@ def sweep(
     `state` has a row for each sequence, and `inputs` one for each step of each. Returns the final
     state, and the outputs of `step` laid out like the inputs, with zeros in the padding.
     """
-    capacity, offsets = tree.leaves(inputs)[0].shape[0], jnp.asarray(offsets)
-    order = jnp.argsort(offsets[:-1] - offsets[1:])
-    lengths = jnp.diff(offsets)[order]
-    origins, direction = (offsets[order + 1] - 1, -1) if reverse else (offsets[order], 1)
+    state, inputs, offsets = tree.map(jnp.asarray, (state, inputs, offsets))
+    capacity, batch = tree.leaves(inputs)[0].shape[0], len(offsets) - 1
+    lengths, size = jnp.diff(offsets), _group_size(batch)
+    origins, direction = (offsets[1:] - 1, -1) if reverse else (offsets[:-1], 1)
 
-    def read(rows: Array) -> Tree:
-        return tree.map(lambda data: jnp.asarray(data).at[rows].get(mode="clip"), inputs)
+    def take(arrays: Tree, rows: Array) -> Tree:
+        return tree.map(lambda data: data.at[rows].get(mode="clip"), arrays)
 
-    def advance(width: int, time: Array, carry: Tree) -> Tree:
-        old, outputs = carry
-        live = time < lengths[:width]
-        rows = jnp.where(live, origins[:width] + direction * time, capacity)
-        new, written = step(old, read(rows))
-        new = tree.map(lambda a, b: jnp.where(along_rows(live, a), a, b), new, old)
-        return new, tree.map(lambda out, w: out.at[rows].set(w, mode="drop"), outputs, written)
+    def put(arrays: Tree, rows: Array, values: Tree) -> Tree:
+        return tree.map(lambda data, new: data.at[rows].set(new, mode="drop"), arrays, values)
 
-    state = tree.map(lambda data: jnp.asarray(data)[order], state)
-    shapes = jax.eval_shape(lambda: step(state, read(origins))[1])
+    def run_group(carry: Tree, members: Array) -> tuple[Tree, None]:
+        steps, first = rows_at(lengths, members), rows_at(origins, members)
+
+        def advance(time: Array, carry: Tree) -> Tree:
+            (old, outputs), live = carry, time < steps
+            rows = jnp.where(live, first + direction * time, capacity)
+            new, written = step(old, take(inputs, rows))
+            new = tree.map(lambda a, b: jnp.where(along_rows(live, a), a, b), new, old)
+            return new, put(outputs, rows, written)
+
+        start = take(carry[0], members), carry[1]
+        final, outputs = jax.lax.fori_loop(np.int32(0), steps[0], advance, start)
+        return (put(carry[0], members, final), outputs), None
+
+    one_each = tree.map(lambda a: jax.ShapeDtypeStruct((batch, *a.shape[1:]), a.dtype), inputs)
+    shapes = jax.eval_shape(step, state, one_each)[1]
     outputs = tree.map(lambda like: jnp.zeros((capacity, *like.shape[1:]), like.dtype), shapes)
-    widths, start = _widths(len(order)) if capacity and len(order) else [], np.int32(0)
-    for width, narrower in zip(widths, [*widths[1:], 0]):
-        part = tree.map(lambda data, width=width: data[:width], state)
-        body, stop = functools.partial(advance, width), lengths[narrower]
-        part, outputs = jax.lax.fori_loop(start, stop, body, (part, outputs))
-        state, start = tree.map(lambda a, b: a.at[: len(b)].set(b), state, part), stop
-    return tree.map(lambda data: jnp.zeros_like(data).at[order].set(data), state), outputs
+    if not (capacity and batch):
+        return state, outputs
+    order = jnp.pad(jnp.argsort(-lengths), (0, -batch % size), constant_values=batch)
+    return jax.lax.scan(run_group, (state, outputs), order.reshape(-1, size))[0]
 
 
 def recur(
@@ -129,6 +139,7 @@ def _states_before(offsets: Array, reverse: bool, initial: Array, after: Array) 
 def _backward(cell: Cell, reverse: bool, saved: Any, d_states: Tree) -> Any:
     offsets, initial, states, sums, weights, inputs, constants = saved
     before = tree.map(functools.partial(_states_before, offsets, reverse), initial, states)
+    # Transposed once here, so that the products in the loop are of the plain, quicker kind.
     transposed = [weight.T for weight in weights]
 
     def step(carry: Tree, row: Tree) -> tuple[Tree, Tree]:
@@ -139,8 +150,8 @@ def _backward(cell: Cell, reverse: bool, saved: Any, d_states: Tree) -> Any:
 
             def affine(index: int, operand: Array) -> Array:
                 operands.append(operand)
-                stand_in = terms[index] + operand @ transposed[index].T
-                return differentiated_as(known[index], stand_in)
+                product = jnp.inner(operand, transposed[index])
+                return differentiated_as(known[index], terms[index] + product)
 
             return cell(affine, *arguments), tuple(operands)
 

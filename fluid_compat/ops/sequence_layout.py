@@ -34,20 +34,19 @@ def sequences(value: Value, what: str = "its input", nested: bool = False) -> Ra
     return value
 
 
-def sequence_count(x: Ragged, level: int = -1) -> Array:
-    """The number of real sequences in a level, which is traced only if the level is padded."""
-    level %= len(x.offsets)
-    if level and not x.exact:
-        return x.offsets[level - 1][-1]
-    return len(x.offsets[level]) - 1 if x.sequences is None else x.sequences
+def sequence_count(x: Ragged) -> Array:
+    """The number of real innermost sequences, which is traced only if they are padded."""
+    if len(x.offsets) > 1 and not x.exact:
+        return x.offsets[-2][-1]
+    return len(x.offsets[-1]) - 1 if x.sequences is None else x.sequences
 
 
-def one_per_sequence(value: Value, x: Ragged, what: str, level: int = -1) -> Array:
+def one_per_sequence(value: Value, x: Ragged, what: str) -> Array:
     """An operand with a row for each sequence of `x`, with zeros for those that are padding."""
     count = row_count(value)
     message = f"{what} needs one row for each sequence, but has {{}}"
-    check(count == sequence_count(x, level), message, count)
-    return jnp.asarray(resize_rows(filled(value), len(x.offsets[level]) - 1))
+    check(count == sequence_count(x), message, count)
+    return jnp.asarray(resize_rows(filled(value), len(x.offsets[-1]) - 1))
 
 
 def one_per_row(value: Value, x: Value, what: str) -> Array:
@@ -57,12 +56,12 @@ def one_per_row(value: Value, x: Value, what: str) -> Array:
     return jnp.asarray(resize_rows(filled(value), x.shape[0]))
 
 
-def paired(other: Ragged, x: Ragged, what: str, level: int = -1) -> Array:
+def paired(other: Ragged, x: Ragged, what: str) -> Array:
     """The offsets of `other`, which has a sequence for each of `x`, padded as those of `x` are."""
     count = sequence_count(other)
     message = f"{what} has {{}} sequences, which the other input does not"
-    check(count == sequence_count(x, level), message, count)
-    return jnp.asarray(resize_rows(other.offsets[-1], len(x.offsets[level]), "edge"))
+    check(count == sequence_count(x), message, count)
+    return jnp.asarray(resize_rows(other.offsets[-1], len(x.offsets[-1]), "edge"))
 
 
 def without_lod(x: Ragged, data: Array) -> Value:
@@ -146,9 +145,20 @@ def padded(x: Ragged, steps: int, padding: Array = 0) -> Array:
     return jnp.where(along_rows(real, out), out, jnp.asarray(padding, x.dtype))
 
 
-def as_sequences(x: Value, lengths: Value, what: str, nested: bool = False) -> Ragged:
+def as_sequences(x: Value, lengths: Value, what: str) -> Ragged:
     """An input that is either a LoD tensor, or padded and given with its lengths."""
-    return sequences(x, what, nested) if lengths is None else unpadded(x, lengths)
+    return sequences(x, what) if lengths is None else unpadded(x, lengths)
+
+
+def steps_like(other: Value, x: Ragged, lengths: Value, what: str) -> Array:
+    """A second input that comes as `x` did, with a row for each of its steps."""
+    if lengths is not None:
+        other = unpadded(other, lengths)
+    elif has_lod(other):
+        check(
+            paired(other, x, what) == x.offsets[-1], f"{what} has another LoD than the other input"
+        )
+    return one_per_row(other, x, what)
 
 
 def longest(x: Ragged) -> int:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+from ....errors import warn_once
 from ....graph import Variable
-from ....ops.recurrent_cells import ACTIVATIONS
+from ....ops.recurrent_stack import packed_shapes
+from ....values import VarType
 from ..layer_helper import LayerHelper
 from ._arguments import invalid
 from .dense import fc
 
-__all__ = ["dynamic_gru", "dynamic_lstm", "dynamic_lstmp", "gru_unit", "lstm_unit"]
+__all__ = ["dynamic_gru", "dynamic_lstm", "dynamic_lstmp", "gru_unit", "lstm", "lstm_unit"]
 
 
 def _lstm_inputs(
@@ -140,14 +143,13 @@ def gru_unit(
 ) -> tuple[Variable, Variable, Variable]:
     """One GRU step: the new state, the old one after its reset, and the gates, `size` wide."""
     helper = LayerHelper("gru_unit")
-    attrs: dict[str, Any] = {"origin_mode": origin_mode}
-    for what, chosen in (("activation", activation), ("gate_activation", gate_activation)):
-        if chosen not in ACTIVATIONS:
-            raise invalid(f"{what} must be one of {list(ACTIVATIONS)}, not {chosen!r}")
-        attrs[what] = list(ACTIVATIONS).index(chosen)
+    if (activation, gate_activation) != ("tanh", "sigmoid"):
+        warn_once("gru_unit uses tanh and sigmoid whichever activations it is given, as in Paddle")
     parameters = _gru_parameters(helper, size // 3, input.dtype, param_attr, bias_attr)
     inputs = {"Input": input, "HiddenPrev": hidden, **parameters}
-    return helper.apply("gru_unit", inputs, attrs, "Gate ResetHiddenPrev Hidden")[::-1]
+    return helper.apply(
+        "gru_unit", inputs, {"origin_mode": origin_mode}, "Gate ResetHiddenPrev Hidden"
+    )[::-1]
 
 
 def lstm_unit(
@@ -169,3 +171,36 @@ def lstm_unit(
     gates = fc(joined, 4 * cell_t_prev.shape[1], param_attr=param_attr, bias_attr=bias_attr)
     inputs = {"X": gates, "C_prev": cell_t_prev}
     return helper.apply("lstm_unit", inputs, {"forget_bias": forget_bias}, "C H")[::-1]
+
+
+def lstm(
+    input: Variable,
+    init_h: Variable,
+    init_c: Variable,
+    max_len: int,
+    hidden_size: int,
+    num_layers: int,
+    dropout_prob: float = 0.0,
+    is_bidirec: bool = False,
+    is_test: bool = False,
+    name: str | None = None,
+    default_initializer: Any = None,
+    seed: int = -1,
+) -> tuple[Variable, Variable, Variable]:
+    """Stacked LSTMs over [steps, batch, width]: the outputs, and each one's last state and cell."""
+    helper, width = LayerHelper("cudnn_lstm", name=name), input.shape[-1]
+    size = sum(map(math.prod, packed_shapes(width, hidden_size, num_layers, 1 + is_bidirec)))
+    weight = helper.create_parameter(None, [size], input.dtype, False, default_initializer)
+    cache = helper.create_variable(persistable=True, type=VarType.RAW, stop_gradient=True)
+    inputs = {"Input": input, "InitH": init_h, "InitC": init_c, "W": weight, "Cache": cache}
+    attrs = {
+        "max_len": max_len,
+        "is_bidirec": is_bidirec,
+        "input_size": width,
+        "hidden_size": hidden_size,
+        "num_layers": num_layers,
+        "is_test": is_test,
+        "dropout_prob": dropout_prob,
+        "seed": seed,
+    }
+    return helper.apply("cudnn_lstm", inputs, attrs, "Out last_h last_c")

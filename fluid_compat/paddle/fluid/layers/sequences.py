@@ -11,6 +11,7 @@ from ..layer_helper import LayerHelper, apply_op
 from ._arguments import invalid
 
 __all__ = [
+    "filter_by_instag",
     "im2sequence",
     "lod_append",
     "lod_reset",
@@ -106,7 +107,7 @@ def sequence_slice(
 
 
 def sequence_expand(x: Variable, y: Variable, ref_level: int = -1, name: Any = None) -> Variable:
-    """Repeat each sequence of `x`, or each row if it has no LoD, by the lengths in a level of `y`."""
+    """Repeat each sequence of `x`, or each row if it has no LoD, by a level of `y`'s lengths."""
     return apply_op("sequence_expand", {"X": x, "Y": y}, {"ref_level": ref_level}, name)
 
 
@@ -206,3 +207,12 @@ def im2sequence(
     if input_image_size is not None:
         inputs["Y"], attrs["out_stride"] = input_image_size, pair(out_stride)
     return apply_op("im2sequence", inputs, attrs, name)
+
+
+def filter_by_instag(
+    ins: Variable, ins_tag: Variable, filter_tag: Variable, is_lod: bool, out_val_if_empty: int = 0
+) -> list[Variable]:
+    """The sequences, or rows, that carry one of the tags, and a loss weight for each."""
+    inputs = {"Ins": ins, "Ins_tag": ins_tag, "Filter_tag": filter_tag}
+    attrs = {"is_lod": is_lod, "out_val_if_empty": out_val_if_empty}
+    return list(apply_op("filter_by_instag", inputs, attrs)[:2])
