@@ -103,7 +103,7 @@ case("crf bad label", tagger, floats(7, 4, lod=ONE), ints(9, 7, 1, low=4, lod=ON
 
 
 def cudnn_layout(x, h, c, packed):
-    """Two bidirectional layers of size 1: all matrices, then all biases, with gates as i, f, c, o."""
+    """Two bidirectional layers of size 1: all matrices, then all biases. Gates are i, f, c, o."""
     numbers = iter(packed)
 
     def take(*shape):

@@ -29,7 +29,7 @@ SCHEMES = {"plain": "I", "IOB": "BI", "IOE": "IE", "IOBES": "BIES"}
 
 
 def _distances(refs: Ragged, tokens: Array, offsets: Array) -> Array:
-    """Levenshtein's table, a line at a time. One line of every pair lies along the rows of `refs`."""
+    """Levenshtein's table, a line at a time. Every pair's line lies along the rows of `refs`."""
     owner, place, _ = positions(refs)
     starts, sizes = rows_at(offsets, owner), rows_at(jnp.diff(offsets), owner)
     # Less this ramp, a running minimum adds the insertions and stops at each sequence's start.
