@@ -77,5 +77,5 @@ def distinct_log_uniform(rng: Random, count: int, largest: int, seed: int) -> tu
         return chosen.at[size].set(jnp.where(new, drawn, -1)), size + new, tries + 1
 
     start = jnp.full(count, -1, np.int64), np.int32(0), np.int32(0)
-    chosen, _, tries = jax.lax.while_loop(lambda state: state[1] < count, draw, start)
-    return chosen, tries
+    chosen, _, draws = jax.lax.while_loop(lambda state: state[1] < count, draw, start)
+    return chosen, draws
