@@ -65,6 +65,18 @@ class Instruction:
         return self.outputs if self.handle is None else (*self.outputs, self.handle)
 
 
+def nested(instructions: Sequence[Instruction]) -> list[Instruction]:
+    """These instructions, each followed by those of its body."""
+    found = []
+    for instruction in instructions:
+        computation = instruction.computation
+        while isinstance(computation, Gradient):
+            computation = computation.of
+        body = getattr(computation, "body", None)
+        found += [instruction, *(nested(body.routine.instructions) if body else ())]
+    return found
+
+
 def _grouped_by_side(instructions: list[Instruction]) -> list[Instruction]:
     """The same work, ordered so that it passes between host and device as seldom as it can.
 

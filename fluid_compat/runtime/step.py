@@ -23,8 +23,9 @@ from .feeding import Feeder, fetched, mismatch
 from .lowering import Lowering
 from .places import Place, device_of
 from .routine import Routine
-from .runner import Runner, layout
+from .runner import Runner
 from .scope import Scope
+from .segments import layout
 from .tensor import Epoch, LoDTensor
 
 MOST_STEPS = 64

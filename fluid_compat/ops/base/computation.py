@@ -30,6 +30,9 @@ class Known:
     def __hash__(self) -> int:
         return hash(self._identity)
 
+    def __repr__(self) -> str:
+        return f"Known{self._identity}"
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Known) and self._identity == other._identity
 
@@ -77,6 +80,10 @@ class Computation:
     needs_values = False  # must be specialised before it is traced
     takes_known = False  # has a body, which takes Known inputs as they are
     name = "computation"
+
+    def fingerprint(self) -> Any:
+        """Plain data that is equal in two processes only if they compute the same, or None."""
+        return None
 
     def static_positions(self) -> Sequence[int]:
         """The inputs that it would like as numbers while it is traced."""
@@ -152,6 +159,12 @@ class Forward(Computation):
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.definition.type
+
+    def fingerprint(self) -> Any:
+        functions = filter(None, (self.definition.function, self.definition.gradient))
+        if not all(getattr(f, "__module__", "").startswith("fluid_compat.ops.") for f in functions):
+            return None  # a user's op may have changed since it was compiled
+        return self.name, self.attrs, self.input_counts, self.output_counts, self.statics
 
     def static_positions(self) -> Sequence[int]:
         return self.positions(self.definition.static)

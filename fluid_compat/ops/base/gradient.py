@@ -96,6 +96,10 @@ class Gradient(Computation):
     def name(self) -> str:  # type: ignore[override]
         return f"{self.of.name}_grad"
 
+    def fingerprint(self) -> Any:
+        forward = self.of.fingerprint()
+        return forward and (forward, self.seeded, self.wanted)
+
     def optional_positions(self) -> Sequence[int]:
         return self.of.optional_positions()
 

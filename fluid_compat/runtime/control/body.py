@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import jax
 
@@ -17,8 +18,9 @@ from ...values import Array, Value
 from ..evaluation import Env, Evaluator, Tape, plain
 from ..lowering import Lowering
 from ..routine import Routine
-from ..runner import Runner, layout
-from ..segment import trace
+from ..runner import Runner
+from ..segments import layout
+from ..span import trace
 from .reverse import Reverse
 
 Values = Mapping[str, Value]
@@ -100,6 +102,10 @@ class WithBody(Computation):
         self.effects = any(instruction.computation.effects for instruction in instructions)
         outer = [op.block._var_recursive(name) for name in self.writes]
         self._may_lack = {var.name for var in outer if not var.persistable and not var.is_data}
+
+    def fingerprint(self) -> Any:
+        settings = {k: v for k, v in vars(self).items() if isinstance(v, str | bool | list)}
+        return settings, self.body.inputs, self.body.outputs, len(self.body.routine.instructions)
 
     def positions(self, names: Collection[str]) -> list[int]:
         return [position for position, name in enumerate(self.reads) if name in names]

@@ -1,0 +1,133 @@
+"""Compiled segments on disk, so that a second launch neither traces nor compiles.
+
+An entry is named by all that its code depends on, this package's source included, so it is never
+read by another version. Any fault in reading or writing one only costs a compilation.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import platform
+import stat
+import sys
+import tempfile
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jaxlib
+
+from ..errors import PACKAGE
+from .routine import nested
+from .segment import Segment
+from .span import Span
+
+HEADER = b"fluid-compat compile cache 1\n"
+SUFFIX = ".segment"
+LARGEST_TOTAL = 2**30
+# Anything that compiles faster is not worth a file.
+SHORTEST_COMPILE_SECONDS = 0.03
+
+
+def folder() -> Path | None:
+    """Where the cache lives, or None if it is turned off."""
+    chosen = os.environ.get("FLUID_COMPAT_CACHE")
+    if chosen is not None:
+        return None if chosen in ("", "0", "off") else Path(chosen).expanduser()
+    homes = {"darwin": "~/Library/Caches", "win32": os.environ.get("LOCALAPPDATA")}
+    home = homes.get(sys.platform) or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(os.path.expanduser(home), "fluid-compat")
+
+
+@functools.cache
+def _installation() -> str:
+    digest = hashlib.sha256()
+    for part in ("values", "kernels", "ops", "runtime"):
+        for path in sorted(Path(PACKAGE, part).rglob("*.py")):
+            digest.update(path.read_bytes())
+    features = platform.processor()
+    with contextlib.suppress(OSError, StopIteration), open("/proc/cpuinfo") as lines:
+        features = next(line for line in lines if line.startswith(("flags", "Features")))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    versions = jax.__version__, jaxlib.__version__, sys.version
+    return repr((digest.hexdigest(), versions, platform.machine(), features, cores))
+
+
+def _device() -> Any:
+    return jax.config.jax_default_device or jax.local_devices()[0]
+
+
+def entry_for(span: Span, layouts: Sequence[Hashable], updates: Mapping[int, int]) -> Path | None:
+    """The file for this span and these inputs, or None if it cannot be named for certain."""
+    home, instructions = folder(), nested(span.instructions)
+    computations = [instruction.computation.fingerprint() for instruction in instructions]
+    if home is None or None in computations:
+        return None
+    wiring = [(i.reads, i.writes, i.salt, i.fold, i.flows) for i in instructions]
+    device = _device()
+    settings = [os.environ.get(name) for name in ("XLA_FLAGS", "FLUID_COMPAT_KERNELS")]
+    setting = repr((device, device.device_kind, device.client.platform_version, settings))
+    work = repr((computations, wiring, span.inputs, span.outputs, layouts, dict(updates)))
+    if " at 0x" in work:  # something is known only by its address
+        return None
+    name = hashlib.sha256((_installation() + setting + work).encode()).hexdigest()
+    return home / (name + SUFFIX)
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """An entry is code, so one that another user could have written is not run."""
+    if not hasattr(os, "geteuid"):
+        return True
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+def load(entry: Path, span: Span) -> Segment | None:
+    from jax.experimental.serialize_executable import deserialize_and_load
+
+    try:
+        with open(entry, "rb") as file:
+            header, checksum, payload = file.read(len(HEADER)), file.read(32), file.read()
+            trusted = _is_private(os.fstat(file.fileno()))
+        if not trusted or header != HEADER or hashlib.sha256(payload).digest() != checksum:
+            return None
+        wiring, serialised = pickle.loads(payload)
+        device = _device()
+        compiled = deserialize_and_load(*serialised, device.client, execution_devices=[device])
+    except Exception:
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(entry)
+    return Segment(span, wiring, compiled)
+
+
+def save(entry: Path, segment: Segment) -> None:
+    from jax.experimental.serialize_executable import serialize
+
+    with contextlib.suppress(Exception):
+        payload = pickle.dumps((segment.wiring, serialize(segment.compiled)))
+        if len(payload) > LARGEST_TOTAL // 4:
+            return
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handle, draft = tempfile.mkstemp(SUFFIX, dir=entry.parent)
+        try:
+            with open(handle, "wb") as file:
+                file.writelines([HEADER, hashlib.sha256(payload).digest(), payload])
+            os.replace(draft, entry)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+        _evict(entry.parent)
+
+
+def _evict(home: Path) -> None:
+    """Remove the entries that were used longest ago, until the rest fit."""
+    entries = sorted(((p.stat(), p) for p in home.glob("*" + SUFFIX)), key=lambda e: -e[0].st_mtime)
+    total = 0
+    for status, path in entries:
+        total += status.st_size
+        if total > LARGEST_TOTAL:
+            path.unlink(missing_ok=True)

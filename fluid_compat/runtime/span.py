@@ -1,0 +1,50 @@
+"""A run of instructions that can be traced together."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ..ops.base.rows import NeedsHost
+from .evaluation import Evaluator
+from .routine import Routine
+
+
+class StoppedAt(NeedsHost):
+    """Tracing could not go past the instruction at `position`."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+
+
+def trace(routine: Routine, evaluator: Evaluator, start: int, stop: int) -> None:
+    """Run instructions inside a trace."""
+    for position in range(start, stop):
+        instruction = routine.instructions[position]
+        gradient_at = routine.gradient_at.get(instruction, stop)
+        try:
+            if instruction.host:
+                raise NeedsHost
+            gradient = routine.instructions[gradient_at] if gradient_at < stop else None
+            evaluator.run(instruction, gradient)
+        except NeedsHost:
+            raise StoppedAt(position) from None
+
+
+class Span:
+    """The instructions from `start` to `stop`, and the values that cross their borders."""
+
+    def __init__(self, routine: Routine, start: int, stop: int, state: Collection[int]) -> None:
+        self.routine, self.start, self.stop = routine, start, stop
+        self.instructions = instructions = routine.instructions[start:stop]
+        made = {value for instruction in instructions for value in instruction.writes}
+        read = dict.fromkeys(value for instruction in instructions for value in instruction.reads)
+        # The first instruction is specialised on the host, where all values are at hand.
+        first = [each for each in instructions[:1] if each.computation.needs_values]
+        handle = [each.handle for each in first if each.handle is not None]
+        self.inputs = [value for value in read if value not in made] + handle
+        self.varying = [value for value in self.inputs if value not in state]
+        self.outputs = sorted(value for value in made if routine.outlives(value, stop))
+        self.random = any(instruction.computation.random for instruction in instructions)
+        self.specialises = bool(first)
+        # How long it took to compile the last time, or None before the first.
+        self.compile_seconds: float | None = None
