@@ -11,7 +11,8 @@ MANY = [[1 + index * 7 % 5 for index in range(33)] + [9]]
 case("lstm", lambda x: L.dynamic_lstm(x, 12), GATES)
 case("lstm empty sequences", lambda x: L.dynamic_lstm(x, 12, name="a"), floats(7, 12, lod=GAPS))
 # With a hidden size that divides by 8, Paddle's CPU kernel loses the gradient through the cell.
-case("lstm of 8", lambda x: L.dynamic_lstm(x, 32), floats(7, 32, lod=ONE), grad=False)
+case("lstm of 8", lambda x: L.dynamic_lstm(x, 32), floats(7, 32, lod=ONE))
+case("lstmp of 8", lambda x: L.dynamic_lstmp(x, 32, 3), floats(7, 32, lod=ONE))
 case(
     "lstm reversed from a state",
     lambda x, h, c: L.dynamic_lstm(x, 12, h, c, use_peepholes=False, is_reverse=True),

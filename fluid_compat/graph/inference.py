@@ -29,12 +29,12 @@ STAND_INS = (840, 1680)
 TENSORS = (VarType.LOD_TENSOR, VarType.SELECTED_ROWS)
 
 
-def bind(op: Operator, definition: OpDef) -> Forward:
+def bind(op: Operator, definition: OpDef, **more_attrs: Any) -> Forward:
     """The op as a computation."""
     inputs, outputs = ([len(held) for held in slots.values()] for slots in slots_of(op, definition))
-    attrs = op.attrs
+    attrs = {**op.attrs, **more_attrs}
     if "site" in definition.attrs:  # it wants to tell its own uses apart, and to name its input
-        attrs = {**attrs, "site": (op.identity, *op.input_arg_names[:1])}
+        attrs["site"] = (op.identity, *op.input_arg_names[:1])
     return Forward.of(definition, attrs, inputs, outputs)
 
 

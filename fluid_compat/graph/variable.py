@@ -52,6 +52,7 @@ class Variable(Symbolic):
         self.name = names.generate("_generated_var") if name is None else name
         self.type = VarType(type)
         self.shape = static_shape(() if shape is None else shape)
+        self.declared_shape = self.shape  # an in-place op may change `shape`
         self.dtype = VarType.FP32 if dtype is None else var_type(dtype)
         self.lod_level = lod_level or 0
         self.persistable = bool(persistable)

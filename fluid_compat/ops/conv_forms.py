@@ -1,6 +1,6 @@
 """Ways to convolve channels-last data with a [..., in / groups, out] kernel.
 
-XLA's CPU code is slow on groups of channels, so there they are rewritten.
+XLA's CPU code is slow on groups of channels and on 1 x 1 kernels, so there they are rewritten.
 `spread` puts zeros between the input's elements, as a transposed convolution does.
 """
 
@@ -10,6 +10,7 @@ import functools
 import math
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -42,9 +43,47 @@ def _depthwise(x: Array, kernel: Array, windows: Sequence[Window], spread: Seque
         x = jax.lax.pad(x, jnp.zeros((), x.dtype), gaps)
     if kernel.shape[-1] != x.shape[-1]:
         x = jnp.repeat(x, kernel.shape[-1] // x.shape[-1], -1)
-    weights = kernel.reshape(-1, kernel.shape[-1])
-    terms = map(operator.mul, all_taps(padded(x, windows), windows), weights)
-    return functools.reduce(operator.add, terms)
+    return _shifted_sum(padded(x, windows), kernel.reshape(-1, kernel.shape[-1]), tuple(windows))
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _shifted_sum(x: Array, weights: Array, windows: Sequence[Window]) -> Array:
+    return functools.reduce(operator.add, map(operator.mul, all_taps(x, windows), weights))
+
+
+def _shifted_sum_backward(
+    windows: Sequence[Window], kept: Any, d_out: Array
+) -> tuple[Array, Array]:
+    """JAX's own gradient copies the image once per place in the kernel. This reads it in place."""
+    x, weights = kept
+    products = [tap * d_out for tap in all_taps(x, windows)]
+    zeros = [jnp.zeros((), x.dtype)] * len(products)
+    sums = jax.lax.reduce(
+        products, zeros, lambda a, b: list(map(operator.add, a, b)), range(x.ndim - 1)
+    )
+    ends = [
+        (w.extent - 1, size - (count - 1) * w.stride - 1, w.stride - 1)
+        for w, size, count in zip(windows, x.shape[1:], d_out.shape[1:])
+    ]
+    # Without the barrier XLA would work out the padding again for every place.
+    spread = jax.lax.optimization_barrier(
+        jax.lax.pad(d_out, zeros[0], [(0, 0, 0), *ends, (0, 0, 0)])
+    )
+    return _shifted_sum(
+        spread, weights[::-1], tuple(w._replace(stride=1) for w in windows)
+    ), jnp.stack(sums)
+
+
+_shifted_sum.defvjp(
+    lambda x, weights, w: (_shifted_sum(x, weights, w), (x, weights)), _shifted_sum_backward
+)
+
+
+def _pointwise(x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int]) -> Array:
+    """A matrix product, whose gradients are quicker than those of a 1 x 1 convolution."""
+    (x,) = all_taps(padded(x, windows), windows)
+    rows = x.reshape(-1, x.shape[-1]) @ kernel.reshape(kernel.shape[-2:])
+    return rows.reshape(*x.shape[:-1], kernel.shape[-1])
 
 
 def _by_group(x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int]) -> Array:
@@ -59,8 +98,11 @@ def correlate(
     """Slide the kernel over the data."""
     spread, width = spread or [1] * len(windows), kernel.shape[-2]
     shiftable = math.prod(kernel.shape[:-2]) <= MOST_TAPS and x.dtype.itemsize >= 4
-    if width == x.shape[-1] or (width == 1 and not shiftable):
+    if width == x.shape[-1] and math.prod(kernel.shape[:-2]) == max(spread) == 1:
+        forms = _pointwise, _native
+    elif width == x.shape[-1] or (width == 1 and not shiftable):
         return _native(x, kernel, windows, spread)
-    forms = _depthwise if width == 1 else _by_group, _native
+    else:
+        forms = _depthwise if width == 1 else _by_group, _native
     quick, plain = (functools.partial(form, windows=windows, spread=spread) for form in forms)
     return on_cpu(quick, plain, x, kernel)

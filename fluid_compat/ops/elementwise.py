@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, SelectedRows, Spec, Value, is_floating
+from ..values.sparse import Sparse
 from .base import check, like_first, op, same_dtype
 
 Shape = tuple[int, ...]
@@ -171,6 +172,8 @@ def increment(x: Array, *, step: float = 1.0) -> Array:
 @op("sum", "X*", infer=lambda terms: like_first(terms[0]), lod="X", rowwise="X", sparse=True)
 def add_all(terms: list[Value]) -> Value:
     terms = [term for term in terms if term is not None]
+    for term in terms[1:] if isinstance(terms[0], Sparse) else ():
+        check(terms[0].shares_pattern(term), "its sparse inputs need one pattern; use to_dense()")
     if not isinstance(terms[0], jax.Array | np.ndarray | SelectedRows):
         return functools.reduce(operator.add, terms)  # a value that adds itself, such as an array
     same_dtype(*terms)

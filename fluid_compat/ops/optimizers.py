@@ -34,14 +34,16 @@ def _touched_rows(update: Update, grad: Value, *tables: Array) -> tuple[Value, .
     return tuple(RowUpdate(table, grad.with_values(new)) for table, new in zip(tables, rows))
 
 
-def _as_searched(grad: Value) -> Array:
-    """The dense gradient that Paddle's Momentum and RMSProp see.
+def _as_searched(grad: Value, cpu_fault: bool) -> Array:
+    """The dense gradient that Paddle's Momentum and RMSProp see on the CPU.
 
     They find a sparse gradient's rows by bisection, but sort the rows only when an id repeats.
     Otherwise the rows that the search misses get no gradient.
     """
     if not isinstance(grad, SelectedRows):
         return grad
+    if not cpu_fault:
+        return grad.to_dense()
     rows = jnp.asarray(grad.rows)[jnp.argsort(grad.rows == grad.height, stable=True)]
     count, ordered = jnp.sum(rows < grad.height), jnp.sort(rows)
     found = jnp.any((ordered[1:] == ordered[:-1]) & (ordered[1:] < grad.height))
@@ -77,8 +79,9 @@ def momentum(
     *,
     mu: float,
     use_nesterov: bool = False,
+    cpu_fault: bool = False,
 ) -> tuple[Array, Array]:
-    grad = _as_searched(grad)
+    grad = _as_searched(grad, cpu_fault)
     velocity = mu * velocity + grad
     return param - _rate(rate, param) * (
         grad + mu * velocity if use_nesterov else velocity
@@ -257,8 +260,9 @@ def rmsprop(
     epsilon: float = 1e-10,
     momentum: float = 0.0,
     centered: bool = False,
+    cpu_fault: bool = False,
 ) -> tuple[Array, ...]:
-    grad = _as_searched(grad)
+    grad = _as_searched(grad, cpu_fault)
     spread = mean_square = decay * mean_square + (1 - decay) * grad * grad
     if centered:
         mean = decay * mean + (1 - decay) * grad

@@ -103,6 +103,7 @@ def lstmp(
     proj_activation: str = "tanh",
     cell_clip: float = 0.0,
     proj_clip: float = 0.0,
+    cpu_fault: bool = False,
 ) -> tuple[Ragged, Ragged]:
     _check_gates(sequences(x), weight, 4)
     size, bias = weight.shape[1] // 4, bias.reshape(1, -1)
@@ -118,7 +119,7 @@ def lstmp(
         if use_peepholes:
             admit, keep = admit + memory * peepholes[0], keep + memory * peepholes[1]
         memory = ACTIVATIONS[candidate_activation](candidate) * gate(admit) + memory * gate(keep)
-        memory = _clipped(memory, cell_clip)
+        memory = jax.lax.stop_gradient(memory) if cpu_fault else _clipped(memory, cell_clip)
         hidden = gate(emit + memory * peepholes[2] if use_peepholes else emit) * squash(memory)
         if projection is not None:
             # Paddle applies the cell's activation here, whichever other one is named.
@@ -159,6 +160,7 @@ def lstm(
     gate_activation: str = "sigmoid",
     cell_activation: str = "tanh",
     candidate_activation: str = "tanh",
+    cpu_fault: bool = False,
 ) -> tuple[Ragged, Ragged]:
     return lstmp(
         *(x, h0, c0, weight, None, bias),
@@ -167,6 +169,7 @@ def lstm(
         gate_activation=gate_activation,
         cell_activation=cell_activation,
         candidate_activation=candidate_activation,
+        cpu_fault=cpu_fault,
     )
 
 

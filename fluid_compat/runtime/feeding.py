@@ -26,8 +26,9 @@ def mismatch(var: Variable, value: Value) -> str | None:
         return f"is {value.dtype}, but the program takes {dtype}; use .astype({dtype.name!r})"
     if isinstance(value, Ragged):
         shape = (int(value.rows), *shape[1:])
-    if len(shape) != len(var.shape) or any(0 <= m != n for m, n in zip(var.shape, shape)):
-        return f"has shape {list(shape)}, but the program takes {list(var.shape)}"
+    wanted = var.shape if var.op is None else var.declared_shape or var.shape
+    if len(shape) != len(wanted) or any(0 <= m != n for m, n in zip(wanted, shape)):
+        return f"has shape {list(shape)}, but the program takes {list(wanted)}"
     return None
 
 

@@ -13,6 +13,7 @@ from ..ops import lookup
 from ..ops.base.computation import Computation, Forward
 from ..ops.base.gradient import Gradient
 from ..values import VarType
+from . import cpu_faults
 from .routine import Instruction
 
 OBJECTS = (VarType.LOD_TENSOR_ARRAY, VarType.LOD_RANK_TABLE)
@@ -59,7 +60,7 @@ class Lowering:
             return CONTROL_FLOW[op.type](op, signature)
         definition = lookup(op.type)
         assert definition is not None
-        return bind(op, definition)
+        return bind(op, definition, **cpu_faults.attrs_for(op))
 
     def _lower(self, op: Operator, position: int) -> Instruction:
         try:

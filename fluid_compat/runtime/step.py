@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from ..ops.base.computation import Forward
 from ..ops.base.randomness import next_key
 from ..values import Value, VarType
 from ..values.ragged import used_capacities
-from . import control  # noqa: F401  (it registers the control-flow ops)
+from . import control, cpu_faults  # noqa: F401  (control registers the control-flow ops)
 from .evaluation import Env, plain
 from .feeding import Feeder, fetched, mismatch
 from .lowering import Lowering
@@ -54,6 +53,7 @@ class Step:
     ) -> None:
         require_supported(program)
         self.block, self.device, self.fed = program.global_block(), device, feeds
+        self.on_first_device = device == jax.local_devices()[0]
         variables, lowering = self.block.vars, Lowering(self.block)
         self.feeders = [
             (name, lowering.inputs.setdefault(name, next(lowering.numbers)), Feeder(var, device))
@@ -209,19 +209,19 @@ def run_program(
     as_numpy: bool = True,
 ) -> list[Any]:
     """Run a program once. Its preparation is kept until the program is next edited."""
-    device = device_of(place)
-    identity = (tuple(feed), tuple(fetches), device)
+    identity = (tuple(feed), tuple(fetches), place)
     steps = program.derived.setdefault(Step, {})
     step = steps.get(identity)
     if step is None:
         if len(steps) >= MOST_STEPS:
             del steps[next(iter(steps))]
-        step = steps[identity] = Step(program, *identity)
-    with jax.enable_x64(True), _placed_on(device):
-        return step.run(scope, feed, as_numpy)
-
-
-def _placed_on(device: Any) -> Any:
-    current = jax.config.jax_default_device
-    already = current is None and device.id == 0 and device.platform == jax.default_backend()
-    return contextlib.nullcontext() if already else jax.default_device(device)
+        outer = cpu_faults.repeated.set(cpu_faults.wanted_on(place))
+        try:
+            step = steps[identity] = Step(program, *identity[:2], device_of(place))
+        finally:
+            cpu_faults.repeated.reset(outer)
+    with jax.enable_x64(True):
+        if step.on_first_device and jax.config.jax_default_device is None:
+            return step.run(scope, feed, as_numpy)
+        with jax.default_device(step.device):
+            return step.run(scope, feed, as_numpy)

@@ -64,13 +64,17 @@ class LoDTensor:
 
     def __init__(self, recursive_sequence_lengths: Levels = ()) -> None:
         self.value: Any = None
-        self._lod = offsets_of(_levels(recursive_sequence_lengths))
+        lengths = recursive_sequence_lengths
+        self._lod = offsets_of(_levels(lengths)) if len(lengths) else []
         self.watched = False  # whether a step remembers this tensor's layout
 
     @classmethod
     def holding(cls, value: Value) -> LoDTensor:
         tensor = cls()
-        tensor.store(value)
+        if type(value) is np.ndarray:
+            tensor.value = value
+        else:
+            tensor.store(value)
         return tensor
 
     def _changed(self) -> None:

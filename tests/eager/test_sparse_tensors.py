@@ -100,7 +100,6 @@ def test_a_new_count_compiles_nothing_in_a_graph(source, compilations):
         assert_allclose(gradient, chosen * (1 + 2 / count), rtol=1e-6)
 
 
-@pytest.mark.xfail(reason="the sum op does not compare the patterns of sparse terms")
 def test_a_sum_of_different_patterns_is_refused():
     x = fluid.data("x", DENSE.shape)
     total = fluid.layers.sums([x.to_sparse_csr(), (1 - x).to_sparse_csr()])

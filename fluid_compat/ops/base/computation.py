@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...values import Array, Ragged, SelectedRows, Value
+from ...values.sparse import Sparse
 from .randomness import Random
 from .registry import OpDef
 from .rows import Arguments, NeedsHost, lower_to_dense, restore_rows
@@ -194,6 +195,9 @@ class Forward(Computation):
         inputs = list(inputs)
         for index, known in self.statics:
             inputs[index] = known.array
+        takes_sparse = self.name.startswith("sparse_") or self.name in ("sum", "assign")
+        if not takes_sparse and any(isinstance(value, Sparse) for value in inputs):
+            raise TypeError("it takes dense tensors; call to_dense() or values() first")
         if not self.definition.sparse:
             inputs = [v.to_dense() if isinstance(v, SelectedRows) else v for v in inputs]
         return grouped(self.definition.inputs, self.input_counts, inputs)

@@ -1,12 +1,11 @@
 """Paddle 1.8.5's static-graph API."""
 
-import importlib.util
-
 from .._missing import lazy_attributes
 from . import backward, core, framework, initializer, layers, unique_name
 from .backward import gradients
 from .compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
 from .core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope
+from .data_feeder import DataFeeder
 from .executor import Executor, global_scope, scope_guard
 from .framework import (
     Program,
@@ -24,14 +23,10 @@ from .framework import (
     require_version,
 )
 from .input import data, embedding, one_hot
+from .io import load, load_program_state, save, set_program_state
 from .lod_tensor import create_lod_tensor, create_random_int_lodtensor
 from .parallel_executor import ParallelExecutor
 from .param_attr import ParamAttr
-
-if importlib.util.find_spec(f"{__name__}.io"):
-    from .io import load, load_program_state, save, set_program_state
-if importlib.util.find_spec(f"{__name__}.data_feeder"):
-    from .data_feeder import DataFeeder
 
 Tensor = LoDTensor
 __getattr__ = lazy_attributes(__name__)

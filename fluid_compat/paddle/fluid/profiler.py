@@ -88,5 +88,5 @@ def profiler(
 
 
 def cuda_profiler(output_file: Any, output_mode: str | None = None, config: Any = None) -> Any:
-    """As `profiler`, with the trace in `output_file`. The other two set up nvprof, which is gone."""
+    """As `profiler`, with the trace in `output_file`. The other two were for nvprof."""
     return profiler("GPU", "total", output_file)

@@ -1,0 +1,136 @@
+"""The compile cache, the choice of tier, --explain and the profiler."""
+
+import json
+import os
+import time
+
+import numpy as np
+import pytest
+
+import fluid_compat
+from fluid_compat import fluid
+from fluid_compat.errors import FluidWarning, OpError
+from fluid_compat.runtime import disk_cache, segments
+
+L = fluid.layers
+IDS = np.array([[0], [2]])
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLUID_COMPAT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(disk_cache, "SHORTEST_COMPILE_SECONDS", 0)
+    return tmp_path / "cache"
+
+
+def launch(exe, factor=2.0, ids=IDS):
+    """Build and train a program from nothing, as a new process would."""
+    with fluid.program_guard(fluid.Program(), fluid.Program()), fluid.scope_guard(fluid.Scope()):
+        ones = fluid.initializer.Constant(1.0)
+        loss = L.mean(L.embedding(fluid.data("ids", [None, 1], "int64"), [3, 2], param_attr=ones))
+        fluid.optimizer.SGD(1.0).minimize(loss * factor)
+        exe.run(fluid.default_startup_program())
+        return [exe.run(feed={"ids": ids}, fetch_list=[loss])[0][0] for _ in range(2)]
+
+
+def test_a_second_launch_compiles_nothing_and_still_checks(exe, cache, compiles):
+    assert launch(exe) == launch(exe) == [1, 0.5] and len(compiles) == 1
+    with pytest.raises(OpError, match="id 4 is out of range"):
+        launch(exe, ids=IDS * 2)
+    assert len(compiles) == 1
+    assert launch(exe, factor=4.0) == [1, 0] and len(compiles) == 2
+
+
+@pytest.mark.parametrize("harm", ["cut", "flipped", "shared"])
+def test_a_damaged_or_unsafe_entry_is_compiled_again(exe, cache, compiles, harm):
+    launch(exe)
+    (entry,) = cache.iterdir()
+    data = entry.read_bytes()
+    entry.write_bytes({"cut": data[:500], "flipped": data[:-9] + b"x" * 9, "shared": data}[harm])
+    entry.chmod(0o666 if harm == "shared" else 0o600)
+    assert launch(exe) == launch(exe) == [1, 0.5] and len(compiles) == 2
+
+
+def test_a_cache_that_cannot_be_written_is_harmless(exe, cache):
+    cache.write_text("a file, where the folder should be")
+    assert launch(exe) == [1, 0.5]
+
+
+def test_the_cache_drops_what_was_used_longest_ago(exe, cache, monkeypatch):
+    cache.mkdir()
+    old, foreign = cache / f"old{disk_cache.SUFFIX}", cache / "notes.txt"
+    for path in (old, foreign):
+        path.write_bytes(bytes(2**20))
+        os.utime(path, (0, 0))
+    monkeypatch.setattr(disk_cache, "LARGEST_TOTAL", 2**20)
+    launch(exe)
+    assert not old.exists() and foreign.exists() and len(list(cache.iterdir())) == 2
+
+
+def test_a_users_own_op_is_never_cached(exe, cache):
+    for factor in (2, 3):
+        fluid_compat.register_op("mine", replace=True)(lambda x, factor=factor: x * factor)
+        with fluid.program_guard(fluid.Program()):
+            out = fluid.layer_helper.apply_op("mine", {"X": L.ones([1], "float32")})
+            assert exe.run(fetch_list=[out])[0] == factor
+    assert not cache.exists()
+
+
+def test_new_shapes_run_op_by_op_until_they_recur(exe, monkeypatch, capsys):
+    monkeypatch.setattr(segments, "SHORT_SPAN", 1)
+    monkeypatch.setattr(segments, "LIKELY_SAVING", 1e9)
+    monkeypatch.setenv("FLUID_COMPAT_EXPLAIN", "1")
+    out = L.relu(fluid.data("x", [None]) * 2)
+
+    def step(size):
+        assert exe.run(None, {"x": np.ones(size, "float32")}, [out])[0].tolist() == [2] * size
+        return capsys.readouterr().err
+
+    first, second = step(2), step(3)
+    assert "compiled in" in first and __file__ in first
+    assert "op by op, because 'x' went from float32[2] to float32[3]" in second
+    for _ in range(2000):
+        if "compiled in" in step(3):
+            break
+        time.sleep(0.02)
+    else:
+        pytest.fail("it was never compiled")
+    assert step(3) == ""
+
+
+def test_compiled_segments_are_bounded(exe, monkeypatch, compiles):
+    monkeypatch.setattr(segments, "MOST_SEGMENTS", 2)
+    out = fluid.data("x", [None]) * 2
+    for size in (1, 2, 1, 3, 1, 2):
+        exe.run(None, {"x": np.ones(size, "float32")}, [out])
+    assert len(compiles) == 4
+
+
+def test_the_profiler_times_each_op_and_line(exe, tmp_path, capsys):
+    counter = L.autoincreased_step_counter()
+    out = L.tanh(fluid.data("x", [None]))
+    exe.run(fluid.default_startup_program())
+    with fluid.profiler.profiler("All", "total", tmp_path / "trace.json"):
+        results = [exe.run(None, {"x": [1.0]}, [counter, out]) for _ in range(3)]
+    assert [int(count[0]) for count, _ in results] == [1, 2, 3]
+    (row,) = [line.split() for line in capsys.readouterr().out.splitlines() if line[:4] == "tanh"]
+    assert (row[1], row[-1]) == ("3", f"{__file__}:{out.op.origin.line}")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert [event["name"] for event in events] == ["increment", "tanh"] * 3
+
+
+def test_paddles_cpu_faults_warn_and_can_be_turned_off(exe, monkeypatch):
+    ones = fluid.ParamAttr("table", fluid.initializer.Constant(1.0))
+    rows = L.embedding(fluid.data("ids", [None, 1], "int64"), [6, 1], True, param_attr=ones)
+    fluid.optimizer.Momentum(1.0, 0.0).minimize(L.reduce_sum(rows))
+
+    def trained_rows():
+        exe.run(fluid.default_startup_program())
+        program = fluid.default_main_program().clone()
+        (table,) = exe.run(program, {"ids": np.array([[1], [5], [4]])}, ["table"])
+        return np.flatnonzero(table != 1).tolist()
+
+    with pytest.warns(FluidWarning, match="FLUID_COMPAT_CPU_FAULTS=0"):
+        assert trained_rows() == [1, 5]
+    monkeypatch.setenv("FLUID_COMPAT_CPU_FAULTS", "0")
+    assert trained_rows() == [1, 4, 5]
