@@ -2,10 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The Python of an environment with real Paddle 1.8.5; see docs/conformance.md.
+# The Python of an environment with real Paddle 1.8.5; see docs/testing.md.
 PADDLE ?= paddle-1.8.5/bin/python
 
-.PHONY: demo test test-slow lint record interop
+.PHONY: demo test test-slow lint record interop bench
 
 demo: $(VENV)/installed-examples
 	$(BIN)/fluid-compat run examples/digits.py
@@ -28,6 +28,11 @@ record:
 
 interop: $(VENV)/installed-dev
 	$(BIN)/python conformance/interop/check.py $(PADDLE)
+
+bench: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/executor.py
+	$(BIN)/fluid-compat run benchmarks/building.py
+	if [ -x $(PADDLE) ]; then $(PADDLE) benchmarks/building.py; fi
 
 $(VENV)/installed-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

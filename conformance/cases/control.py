@@ -153,7 +153,7 @@ LIMIT = given([3], "int64", fixed=True)
 case("while_loop", doubling, floats(2, 3), grad=False)
 case("while_loop fed count", doubling, floats(2, 3), LIMIT, grad=False)
 case("while_loop no pass", doubling, floats(2, 3), given([0], "int64", fixed=True), grad=False)
-# Paddle's gradient of a loop that overwrites a variable reads that variable's last value.
+# Paddle's gradient of a loop that overwrites a variable is not the true one.
 for label, extra in (("constant", []), ("fed", [LIMIT])):
     case(
         f"while_loop gradient, {label} count",

@@ -132,7 +132,7 @@ class Backward:
             found = [self._new_part(v) if self._wants_gradient(v, op) else EMPTY for v in held]
             outputs[slot] = found if any(part != EMPTY for part in found) else []
         if attrs.get("is_sparse"):
-            for part in outputs.get("W" + GRAD) or outputs.get("Weight" + GRAD, ()):
+            for part in outputs.get("W" + GRAD) or outputs.get("Weight" + GRAD, []):
                 part.sparse = True
         if op.type == "sum":
             parts = [part for part in outputs["Out"] if part != EMPTY]

@@ -43,6 +43,9 @@ def _stored(value: Any, kind: str | None) -> Any:
     """An attribute in the type that Paddle would keep it in."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if kind == "floats" and isinstance(value, list | tuple):  # it may be a whole table
+        with np.errstate(over="ignore"):
+            return np.array(value, np.float32).tolist()
     if isinstance(value, list | tuple | range):
         return [_stored(item, kind and kind.removesuffix("s")) for item in value]
     if kind is not None and kind.endswith("s"):

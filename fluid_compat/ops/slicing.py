@@ -72,11 +72,31 @@ def _slice_spec(
     return _cut_spec(x, axes, infer_flags, attrs["decrease_axis"], starts, ends, *strides)
 
 
+def _tensors_only_pick(*, axes: Shape, infer_flags: Shape, decrease_axis: Shape, **_: Any) -> bool:
+    """Whether each bound that is a tensor picks one position, as in `x[i]`, and so sets no size."""
+    picks = (flag == 1 or axis in decrease_axis for axis, flag in zip(axes, infer_flags))
+    return len(infer_flags) == len(axes) and -1 in infer_flags and all(picks)
+
+
+def _picked(x: Value, axis: int, position: Array) -> Value:
+    data, size = exact_data(x) if axis == 0 else data_of(x), x.shape[axis]
+    inside = (position >= -size) & (position < size)
+    check(inside, f"index {{}} is out of range for axis {axis}, with size {size}", position)
+    xp = np if all(isinstance(each, np.ndarray) for each in (data, position)) else jnp
+    out = xp.take(data, position.reshape(1) % size, axis, mode="clip")
+    return out if axis == 0 else rows_like(x, out)
+
+
+def _static_bounds(**attrs: Any) -> str:
+    lists = "" if _tensors_only_pick(**attrs) else " StartsTensorList EndsTensorList"
+    return "StartsTensor EndsTensor" + lists
+
+
 @op(
     "slice",
     "Input StartsTensor? EndsTensor? StartsTensorList*? EndsTensorList*?",
     infer=_slice_spec,
-    static="StartsTensor EndsTensor StartsTensorList EndsTensorList",
+    static=_static_bounds,
     ragged="Input",
 )
 def slice_axes(
@@ -88,6 +108,15 @@ def slice_axes(
     infer_flags: Shape = (),
     decrease_axis: Shape = (),
 ) -> Value:
+    if _tensors_only_pick(axes=axes, infer_flags=infer_flags, decrease_axis=decrease_axis):
+        positions = tensors[2] or np.array(sizes_from(starts, tensors[0]))[:, None]
+        bounds = {}
+        for index, axis in enumerate(axes):
+            if infer_flags[index] == 1:
+                bounds[axis] = slice(starts[index], ends[index])
+            else:
+                x = _picked(x, axis, positions[index])
+        return _cut(x, bounds, decrease_axis)
     columns = map(sizes_from, (starts, ends), tensors[:2], tensors[2:])
     return _cut(x, _bounds(x.ndim, axes, decrease_axis, *columns), decrease_axis)
 

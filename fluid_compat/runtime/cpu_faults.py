@@ -1,4 +1,4 @@
-"""Faults that Paddle's CPU kernels have and its GPU kernels do not.
+"""Faults of Paddle's CPU kernels, which give wrong gradients.
 
 On a CPUPlace we repeat them, and say so, because that is what makes old results repeat.
 """

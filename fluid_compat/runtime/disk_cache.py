@@ -17,12 +17,12 @@ import sys
 import tempfile
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 import jaxlib
 
 from ..errors import PACKAGE
+from .places import current_device
 from .routine import nested
 from .segment import Segment
 from .span import Span
@@ -58,10 +58,6 @@ def _installation() -> str:
     return repr((digest.hexdigest(), versions, platform.machine(), features, cores))
 
 
-def _device() -> Any:
-    return jax.config.jax_default_device or jax.local_devices()[0]
-
-
 def entry_for(span: Span, layouts: Sequence[Hashable], updates: Mapping[int, int]) -> Path | None:
     """The file for this span and these inputs, or None if it cannot be named for certain."""
     home, instructions = folder(), nested(span.instructions)
@@ -69,7 +65,7 @@ def entry_for(span: Span, layouts: Sequence[Hashable], updates: Mapping[int, int
     if home is None or None in computations:
         return None
     wiring = [(i.reads, i.writes, i.salt, i.fold, i.flows) for i in instructions]
-    device = _device()
+    device = current_device()
     settings = [os.environ.get(name) for name in ("XLA_FLAGS", "FLUID_COMPAT_KERNELS")]
     setting = repr((device, device.device_kind, device.client.platform_version, settings))
     work = repr((computations, wiring, span.inputs, span.outputs, layouts, dict(updates)))
@@ -95,9 +91,9 @@ def load(entry: Path, span: Span) -> Segment | None:
             trusted = _is_private(os.fstat(file.fileno()))
         if not trusted or header != HEADER or hashlib.sha256(payload).digest() != checksum:
             return None
-        wiring, serialised = pickle.loads(payload)
-        device = _device()
-        compiled = deserialize_and_load(*serialised, device.client, execution_devices=[device])
+        wiring, (code, inputs, outputs) = pickle.loads(payload)
+        device = current_device()
+        compiled = deserialize_and_load(code, inputs, outputs, device.client, [device])
     except Exception:
         return None
     with contextlib.suppress(OSError):

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from ..errors import EOFException, FluidError, OpError
@@ -133,7 +133,7 @@ class Evaluator:
         self._pullbacks: dict[Instruction, Pullback] = {}
 
     def healthy(self) -> Array:
-        return functools.reduce(jnp.logical_and, (flag.passed for flag in self.flags), np.True_)
+        return functools.reduce(operator.and_, (flag.passed for flag in self.flags), np.True_)
 
     def key_for(self, instruction: Instruction) -> Array:
         return derive_key(self.key, instruction.salt) if instruction.computation.random else None

@@ -75,6 +75,20 @@ class Feeder:
         self._accepted = value.shape, value.dtype
 
 
+def padded_together(feeds: list[Value]) -> list[Value]:
+    """Pad a plain array that has a row for each row of a LoD feed, such as the labels of words.
+
+    Left as it is, its every length would compile the step again.
+    """
+    ragged = [value for value in feeds if isinstance(value, Ragged) and value.offsets]
+    batches = {len(value.offsets[0]) - 1 for value in ragged}
+    rows = {int(value.rows) for value in ragged} - batches - {1}
+    return [
+        Ragged.from_lod(v, []).padded() if type(v) is np.ndarray and len(v) in rows else v
+        for v in feeds
+    ]
+
+
 def fetched(name: str, value: Value, as_numpy: bool) -> Any:
     """The user's own copy of a value."""
     if not isinstance(value, jax.Array | np.ndarray):

@@ -79,3 +79,12 @@ def device_of(place: Place) -> Any:
             "JAX sees no GPU, so CUDAPlace runs on the CPU. For a GPU, install the cuda extra."
         )
     return jax.local_devices(backend="cpu")[0]
+
+
+def chosen_device() -> Any:
+    """The device of the enclosing `jax.default_device`, or None."""
+    return jax.config.jax_default_device  # type: ignore[attr-defined]
+
+
+def current_device() -> Any:
+    return chosen_device() or jax.local_devices()[0]

@@ -98,7 +98,7 @@ class Runner:
         try:
             return self._segments[span].find(signature, span, env, key, updates)
         except StoppedAt as stopped:
-            del self._segments[span]
+            self._segments.pop(span, None)
             self._cut(start, stopped.position)
             return self._segment(start, env, key, token)
 

@@ -93,7 +93,10 @@ class _Uninterrupted:
 
     def __enter__(self) -> None:
         in_main = threading.current_thread() is threading.main_thread()
-        self.previous = _signal.signal(_signal.SIGINT, self._note) if in_main else None
+        # A handler that Python did not install could not be put back.
+        self.previous = _signal.getsignal(_signal.SIGINT) if in_main else None
+        if self.previous is not None:
+            _signal.signal(_signal.SIGINT, self._note)
 
     def _note(self, *_: Any) -> None:
         self.caught = True

@@ -14,13 +14,13 @@ from ..graph import Parameter, Program
 from ..graph.support import require_supported
 from ..ops.base.computation import Forward
 from ..ops.base.randomness import next_key
-from ..values import Value, VarType
+from ..values import Ragged, Value, VarType
 from ..values.ragged import used_capacities
 from . import control, cpu_faults  # noqa: F401  (control registers the control-flow ops)
 from .evaluation import Env, plain
-from .feeding import Feeder, fetched, mismatch
+from .feeding import Feeder, fetched, mismatch, padded_together
 from .lowering import Lowering
-from .places import Place, device_of
+from .places import Place, chosen_device, device_of
 from .routine import Routine
 from .runner import Runner
 from .scope import Scope
@@ -157,6 +157,8 @@ class Step:
     def _run(self, scope: Scope, feed: Mapping[str, Any], as_numpy: bool) -> list[Any]:
         env: Env = {value: feeder(feed[name]) for name, value, feeder in self.feeders}
         fed = list(env.values())
+        if len(fed) > 1 and Ragged in map(type, fed):
+            env.update(zip(env, padded_together(fed)))
         binding = scope.bindings.get(self)
         if binding is None or binding.epoch != Epoch.count:
             binding = self._bind(scope)
@@ -221,7 +223,7 @@ def run_program(
         finally:
             cpu_faults.repeated.reset(outer)
     with jax.enable_x64(True):
-        if step.on_first_device and jax.config.jax_default_device is None:
+        if step.on_first_device and chosen_device() is None:
             return step.run(scope, feed, as_numpy)
         with jax.default_device(step.device):
             return step.run(scope, feed, as_numpy)

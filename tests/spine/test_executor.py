@@ -214,3 +214,18 @@ def test_the_users_jax_settings_stay_and_do_not_matter(exe):
     with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
         assert exe.run(feed={"x": ROWS.astype("float64")}, fetch_list=[out])[0].dtype == "float64"
     assert jax.numpy.ones(1).dtype == "float32"
+
+
+def test_plain_labels_beside_a_lod_feed_share_its_bucket(exe, compiles):
+    x, y = fluid.data("x", [None, 1], lod_level=1), fluid.data("y", [None, 1])
+    loss = L.mean(x * y)
+    for count in (5, 9, 20):
+        rows = np.arange(count, dtype="float32")[:, None]
+        feed = {"x": fluid.create_lod_tensor(rows, [[2, count - 2]], None), "y": rows}
+        np.testing.assert_allclose(exe.run(None, feed, [loss])[0], np.mean(rows**2), rtol=1e-6)
+    assert len(compiles) == 1
+
+
+def test_a_feed_is_held_to_its_declaration_after_an_in_place_reshape(exe):
+    out = L.reshape(fluid.data("x", [None, 3]), [-1], inplace=True)
+    np.testing.assert_equal(exe.run(None, {"x": ROWS}, [out])[0], ROWS.ravel())

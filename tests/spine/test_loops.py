@@ -140,3 +140,14 @@ def test_print_stops_after_first_n_and_shows_the_gradient(exe, capsys):
 def test_a_loop_that_cannot_end_is_refused():
     with pytest.raises(ValueError, match="never ends"), L.While(count(0) < 1).block():
         L.increment(count(0))
+
+
+def test_an_index_that_is_the_loops_counter_stays_compiled(exe, compiles):
+    x, limit = fluid.data("x", [None, 3]), fluid.data("limit", [1], "int64")
+    start = [count(0), L.zeros([2], "float32")]
+    _, out = L.while_loop(lambda i, h: i < limit, lambda i, h: [i + 1, h + x[i, 1:]], start)
+    rows = np.arange(30, dtype="float32").reshape(10, 3)
+    np.testing.assert_equal(exe.run(None, {"x": rows, "limit": 7}, [out])[0], rows[:7, 1:].sum(0))
+    with pytest.raises(OpError, match="index 10 is out of range"):
+        exe.run(None, {"x": rows, "limit": 11}, [out])
+    assert len(compiles) == 1

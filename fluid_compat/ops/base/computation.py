@@ -146,7 +146,7 @@ class Forward(Computation):
 
     @functools.cached_property
     def needs_values(self) -> bool:  # type: ignore[override]
-        return bool(self.definition.measure or self.positions(self.definition.static))
+        return bool(self.definition.measure or self.static_positions())
 
     @functools.cached_property
     def input_slots(self) -> list[str]:
@@ -168,14 +168,16 @@ class Forward(Computation):
         return self.name, self.attrs, self.input_counts, self.output_counts, self.statics
 
     def static_positions(self) -> Sequence[int]:
-        return self.positions(self.definition.static)
+        rule = self.definition.static
+        slots = rule(**dict(self.attrs)) if callable(rule) else rule
+        return self.positions(frozenset(slots.split()))
 
     def optional_positions(self) -> Sequence[int]:
         return self.positions(frozenset(slot.name for slot in self.definition.outputs))
 
     def specialised(self, inputs: Sequence[Value]) -> Self:
         definition, attrs = self.definition, dict(self.attrs)
-        statics = [(index, inputs[index]) for index in self.positions(definition.static)]
+        statics = [(index, inputs[index]) for index in self.static_positions()]
         if is_traced(statics):
             raise NeedsHost
         if definition.measure:

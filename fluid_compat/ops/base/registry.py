@@ -46,7 +46,7 @@ class OpDef:
     attrs: dict[str, Any]
     injected: frozenset[str]
     infer: Callable[..., Any] | None
-    static: frozenset[str]
+    static: str | Callable[..., str]
     shape_only: frozenset[str]
     measure: Callable[..., dict[str, Any]] | None
     unwritten: Callable[..., str] | None
@@ -87,7 +87,7 @@ def op(
     outputs: str = "Out",
     *,
     infer: Callable[..., Any] | None = None,
-    static: str = "",
+    static: str | Callable[..., str] = "",
     shape_only: str = "",
     measure: Callable[..., dict[str, Any]] | None = None,
     unwritten: Callable[..., str] | None = None,
@@ -120,7 +120,7 @@ def op(
             attrs={name: value for name, value in keywords.items() if name not in INJECTED},
             injected=INJECTED.intersection(keywords),
             infer=infer,
-            static=frozenset(static.split()),
+            static=static,
             shape_only=frozenset(shape_only.split()),
             measure=measure,
             unwritten=unwritten,

@@ -67,7 +67,7 @@ def restore_rows(
     """Give the outputs their row count, and the LoD that Paddle passes on to them."""
     given = dict(zip((slot.name for slot in definition.inputs), arguments))
     entry = given.get(definition.lod_from or "")
-    source = entry[0] if isinstance(entry, list) and entry else entry
+    source: Any = entry[0] if isinstance(entry, list) and entry else entry
     if lead is None and not isinstance(source, Ragged):
         return outputs
 

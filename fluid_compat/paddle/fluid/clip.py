@@ -158,7 +158,7 @@ def append_gradient_clip_ops(param_grads: Pairs) -> Pairs:
         clip = pair[0].gradient_clip_attr
         if clip is not None:
             groups.setdefault(getattr(clip, "group_name", clip), []).append(pair)
-    new = {}
+    new: dict[str, Variable] = {}
     for name, group in groups.items():
         if len({getattr(p.gradient_clip_attr, "clip_norm", None) for p, _ in group}) > 1:
             raise ValueError(f"all parameters of group {name!r} must have one clip_norm")

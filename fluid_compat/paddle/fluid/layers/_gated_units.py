@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Callable
 from typing import Any
 
+from ....errors import warn_once
 from ....graph import Parameter, Variable, names
 from .. import layers
 from ..layer_helper import LayerHelper
@@ -97,8 +97,7 @@ class BasicLSTMUnit(_Unit):
     ) -> None:
         super().__init__(name_scope, hidden_size, param_attr, bias_attr, dtype)
         if gate_activation not in (None, layers.sigmoid) or activation not in (None, layers.tanh):
-            message = "as in Paddle 1.8.5, this LSTM ignores gate_activation and activation"
-            warnings.warn(message, stacklevel=2)
+            warn_once("this LSTM ignores gate_activation and activation, as in Paddle")
         self._forget_bias = forget_bias
 
     def forward(
