@@ -6,7 +6,8 @@ import subprocess
 import sys
 import tempfile
 
-FORMS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "forms.py")
+HERE = os.path.dirname(os.path.abspath(__file__))
+SCRIPTS = [os.path.join(HERE, name) for name in ("forms.py", "sequence_forms.py")]
 COMMAND = [sys.executable, "-m", "fluid_compat"]
 
 
@@ -24,9 +25,11 @@ def main():
     for (saver, save), (loader, load) in (sides, sides[::-1]):
         print(f"Saved by {saver}, loaded by {loader}", flush=True)
         with tempfile.TemporaryDirectory() as folder:
-            subprocess.run([*save, FORMS, "save", folder], check=True)
+            for script in SCRIPTS:
+                subprocess.run([*save, script, "save", folder], check=True)
             convert_there_and_back(folder)
-            failed |= subprocess.run([*load, FORMS, "load", folder]).returncode != 0
+            for script in SCRIPTS:
+                failed |= subprocess.run([*load, script, "load", folder]).returncode != 0
     return int(failed)
 
 

@@ -15,7 +15,7 @@ def drop_call_stacks(path):
     """They hold the paths of the machine that saved the program."""
     with open(path, "rb") as file:
         program = framework_pb2.ProgramDesc.FromString(file.read())
-    for op in program.blocks[0].ops:
+    for op in (op for block in program.blocks for op in block.ops):
         for attr in op.attrs:
             if attr.name == "op_callstack":
                 del attr.strings[:]
