@@ -9,10 +9,22 @@ import pytest
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("name", ["stacked_lstm", "crf_tagger"])
+def parsed(output):
+    """Each step's two figures, then the translations and their scores."""
+    lines = output.splitlines()
+    steps = np.loadtxt([line for line in lines if line.startswith("step")], usecols=(3, 5))
+    decoded = [line.split(" score ") for line in lines if not line.startswith("step")]
+    return steps, [text for text, _ in decoded], [float(score) for _, score in decoded]
+
+
+@pytest.mark.parametrize("name", ["stacked_lstm", "crf_tagger", "attention_translator"])
 def test_it_matches_paddle_step_for_step(name, capsys):
     runpy.run_path(str(HERE.parents[1] / "examples" / f"{name}.py"), run_name="__main__")
-    got = np.loadtxt(capsys.readouterr().out.splitlines(), usecols=(3, 5))
-    want = np.loadtxt(HERE / "paddle_output" / f"{name}.txt", usecols=(3, 5))
+    got, sentences, scores = parsed(capsys.readouterr().out)
+    want, paddles_sentences, paddles_scores = parsed(
+        (HERE / "paddle_output" / f"{name}.txt").read_text()
+    )
+    assert sentences == paddles_sentences
+    np.testing.assert_allclose(scores, paddles_scores, atol=2e-3)
     np.testing.assert_allclose(got[:, 0], want[:, 0], rtol=1e-3)
     np.testing.assert_array_equal(got[:, 1], want[:, 1])
