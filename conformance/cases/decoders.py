@@ -68,14 +68,19 @@ inferred(
 class Nested(L.RNNCell):
     state_shape = [[2], [[2], [-1, 2]]]  # noqa: RUF012
 
-    def __init__(self):
-        self.lstm = L.LSTMCell(2)
-
     def call(self, inputs, states, gain):
-        out, inner = self.lstm(inputs[0] * inputs[1], states[1])
-        return {"out": out * gain, "sum": states[0]}, [states[0] + out, inner]
+        total, (first, second) = states[0] + inputs[0], states[1]
+        return {"gained": total * gain}, [total, [first + inputs[1], second - inputs[1]]]
 
 
+case(
+    "rnn of nests",
+    lambda a, b: flatten(L.rnn(Nested(), (a, b), gain=2.0)),
+    WORDS,
+    WORDS,
+    grad=True,
+    expect=lambda a, b: [2 * a.cumsum(1), a.sum(1), b.sum(1), -b.sum(1)],
+)
 inferred("initial states", lambda x: Nested().get_initial_states(x, None, "float64", 2, 1), WORDS)
 STACK = floats(4, 3, 3, declared=[4, -1, 3])
 NAMED = {"param_attr": fluid.ParamAttr("w"), "bias_attr": fluid.ParamAttr("b")}
