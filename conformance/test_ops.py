@@ -96,9 +96,28 @@ def test_case(family, case, monkeypatch):
         if "graph" in want and not case.other_graph:
             assert got["graph"] == want["graph"]
             assert case.other_shapes or got["shapes"] == want["shapes"]
-    if "lod" in want and case.lod:
-        monkeypatch.setenv("FLUID_COMPAT_TIER", "whole")
-        assert_same_values(case, observe(case, True, want["lod"])["values"], want["lod"])
+
+
+WITH_LOD = [
+    (family, case)
+    for family in CHOSEN
+    for case in cases_of(family)
+    if case.lod and "lod" in recorded(family).get(case.name, {})
+]
+
+
+# Every fourth runs in `make test`, to keep that short. `make test-slow` has the others.
+@pytest.mark.parametrize(
+    ("family", "case"),
+    [
+        pytest.param(f, case, id=f"{f}-{case.name}", marks=[pytest.mark.slow] if n % 4 else [])
+        for n, (f, case) in enumerate(WITH_LOD)
+    ],
+)
+def test_case_with_a_lod(family, case, monkeypatch):
+    monkeypatch.setenv("FLUID_COMPAT_TIER", "whole")
+    want = recorded(family)[case.name]["lod"]
+    assert_same_values(case, observe(case, True, want)["values"], want)
 
 
 def op_types_of(family, case):

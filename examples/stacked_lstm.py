@@ -10,7 +10,7 @@ import numpy as np
 import paddle.fluid as fluid
 
 layers = fluid.layers
-# Paddle's CPU kernel loses the cell's gradient when the hidden size divides by 8.
+# On a CPUPlace the cell gets no gradient if the hidden size divides by 8.
 WORDS, HIDDEN, DEPTH, BATCH, STEPS = 12, 12, 3, 24, 60
 
 

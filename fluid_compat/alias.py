@@ -32,6 +32,10 @@ class _Alias:
     def exec_module(self, module: ModuleType) -> None:
         # The import system returns whatever sys.modules holds afterwards.
         sys.modules[module.__name__] = importlib.import_module(HOME + module.__name__)
+        # Importing one of these anew would put it over a function of its name, as in layers.rnn.
+        for name, loaded in list(sys.modules.items()):
+            if name.startswith(HOME + "paddle."):
+                sys.modules.setdefault(name.removeprefix(HOME), loaded)
 
     def get_code(self, name: str) -> CodeType:
         """For `-m paddle.x`: run the real module, whose relative imports then work."""

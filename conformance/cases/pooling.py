@@ -68,8 +68,9 @@ case(
 case(
     "adaptive max op",
     lambda x: raw_op("pool2d", {"X": x}, ksize=[2, 4], adaptive=True, pooling_type="max"),
-    IMAGE,
-    grad=False,  # Paddle's gradient looks in the windows of a fixed pooling; no layer builds this
+    floats(2, 2, 4, 8),
+    # Paddle takes fixed windows for this op, which no layer builds.
+    expect=lambda x: x.reshape(2, 2, 2, 2, 4, 2).max((3, 5)),
 )
 case("adaptive index", lambda x: L.adaptive_pool2d(x, [2, 4], require_index=True), IMAGE)
 for name, rank, x in (("2d", 2, IMAGE), ("3d", 3, tied(2, 1, 3, 3, 4))):

@@ -17,7 +17,10 @@ def parsed(output):
     return steps, [text for text, _ in decoded], [float(score) for _, score in decoded]
 
 
-@pytest.mark.parametrize("name", ["stacked_lstm", "crf_tagger", "attention_translator"])
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("stacked_lstm", "crf_tagger")]
+
+
+@pytest.mark.parametrize("name", ["attention_translator", *SLOW])
 def test_it_matches_paddle_step_for_step(name, capsys):
     runpy.run_path(str(HERE.parents[1] / "examples" / f"{name}.py"), run_name="__main__")
     got, sentences, scores = parsed(capsys.readouterr().out)

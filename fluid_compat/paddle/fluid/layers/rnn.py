@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from numbers import Integral
-from types import ModuleType
 from typing import Any
 
 from ....graph import Variable
@@ -186,12 +184,3 @@ def rnn(
     outputs = backwards(outputs) if is_reverse else outputs
     last = map_structure(lambda stacked: stacked[-1], history)
     return (outputs if time_major else swap_batch_and_time(outputs)), last
-
-
-class _CallableModule(ModuleType):
-    """Importing `paddle.fluid.layers.rnn` puts this module where the function `layers.rnn` was."""
-
-    __call__ = staticmethod(rnn)
-
-
-sys.modules[__name__].__class__ = _CallableModule
