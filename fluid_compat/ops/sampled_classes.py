@@ -43,7 +43,7 @@ def unit_pairs(rng: Random, count: int, seed: int) -> Array:
     """Two rows of draws for the alias method, for which Paddle uses the 32-bit twister."""
     if not seed:
         return rng.uniform((2, count), np.float64)
-    words = np.random.RandomState(seed % 2**32).randint(0, 2**32, (count, 3), np.uint32).T
+    words = np.random.RandomState(seed % 2**32).randint(0, 2**32, (count, 3), dtype=np.uint32).T  # type: ignore
     return np.stack([words[0] / 2**32, (words[1] / 2**32 + words[2]) / 2**32])
 
 
