@@ -14,6 +14,7 @@ import numpy as np
 from ..values import Array, SelectedRows, Value, data_of, is_floating
 from .base import like_first, lookup, op
 from .real_rows import filled, row_count, rows_like
+from .rounding import quotient, square_root
 from .slopes import differentiated_as, with_slope
 
 EACH: dict[str, Any] = {"infer": like_first, "lod": "X", "rowwise": "X"}
@@ -31,7 +32,7 @@ def _leaky_relu(x: Array, *, alpha: float = 0.02) -> Array:
         return jnp.where(x > 0, x, alpha * x)
     # Paddle takes the larger of the two lines, and picks the slope by the result's sign.
     out = jnp.maximum(x, alpha * x)
-    return with_slope(out, x, jnp.where(out > 0, 1, alpha).astype(x.dtype))
+    return with_slope(out, x, jnp.where(out > 0, 1, x.dtype.type(alpha)))
 
 
 def _exponential_below_zero(x: Array, alpha: float) -> Array:
@@ -103,7 +104,7 @@ ON_FLOATS: dict[str, Any] = {
     "log1p": lambda x: jnp.log1p(x),
     "logsigmoid": lambda x: jax.nn.log_sigmoid(x),
     "mish": _mish,
-    "reciprocal": lambda x: 1 / x,
+    "reciprocal": lambda x: quotient(1, x),
     "relu": lambda x: jax.nn.relu(x),
     "relu6": lambda x, *, threshold=6.0: clamped(x, 0, threshold),
     "rsqrt": lambda x: jax.lax.rsqrt(x),
@@ -114,7 +115,7 @@ ON_FLOATS: dict[str, Any] = {
     "softplus": lambda x: jax.nn.softplus(x),
     "softshrink": _softshrink,
     "softsign": lambda x: x / (1 + abs(x)),
-    "sqrt": lambda x: jnp.sqrt(x),
+    "sqrt": lambda x: square_root(x),
     "stanh": lambda x, *, scale_a=0.67, scale_b=1.7159: scale_b * jnp.tanh(scale_a * x),
     "swish": lambda x, *, beta=1.0: x * jax.nn.sigmoid(beta * x),
     "tanh": lambda x: jnp.tanh(x),

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from ..values import Array, Ragged, Spec, Value
 from .base import op, product, same_dtype
+from .rounding import quotient
 
 
 def _check_widths(x: Any, y: Any, x_num_col_dims: int, y_num_col_dims: int) -> None:
@@ -37,7 +38,7 @@ def mul(x: Array, y: Array, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1)
 
 @op("mean", infer=lambda x: Spec((1,), x.dtype), ragged="X")
 def mean(x: Value) -> Array:
-    if isinstance(x, Ragged):
-        total = jnp.sum(x.filled(0), dtype=jnp.promote_types(x.dtype, jnp.float32))
-        return (total / (x.rows * math.prod(x.shape[1:]))).astype(x.dtype).reshape(1)
-    return jnp.mean(x).astype(x.dtype).reshape(1)
+    data, rows = (x.filled(0), x.rows) if isinstance(x, Ragged) else (x, math.prod(x.shape[:1]))
+    total = jnp.sum(data, dtype=jnp.promote_types(x.dtype, jnp.float32))
+    count = jnp.asarray(rows * math.prod(x.shape[1:]), total.dtype)
+    return quotient(total, count).astype(x.dtype).reshape(1)

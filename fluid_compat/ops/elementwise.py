@@ -14,6 +14,7 @@ import numpy as np
 from ..values import Array, SelectedRows, Spec, Value, is_floating
 from ..values.sparse import Sparse
 from .base import check, like_first, op, same_dtype
+from .rounding import quotient
 
 Shape = tuple[int, ...]
 
@@ -54,7 +55,7 @@ def row_slots(x: Array, y: Array, *, axis: int = -1, **_: Any) -> str:
 
 def _divide(x: Array, y: Array, xp: Any) -> Array:
     if is_floating(x.dtype):
-        return x / y
+        return x / y if xp is np else quotient(x, y)
     check(y != 0, "an integer is divided by zero")
     if xp is np:
         return (x - np.fmod(x, y)) // y
@@ -75,7 +76,7 @@ def _power(x: Array, y: Array, xp: Any) -> Array:
 
 
 def _floor_divide(x: Array, y: Array, xp: Any) -> Array:
-    return xp.trunc(x / y) if is_floating(x.dtype) else _divide(x, y, xp)
+    return xp.trunc(_divide(x, y, xp)) if is_floating(x.dtype) else _divide(x, y, xp)
 
 
 def _equal(x: Array, y: Array) -> Array:

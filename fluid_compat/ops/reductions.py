@@ -15,6 +15,7 @@ from .base import canonical_axis, like_first, op, same_dtype
 from .elementwise import PREDICATES, aligned
 from .real_rows import exact_data, filled, row_count, rows_like
 from .reshaping import rows_unless_first
+from .rounding import quotient
 from .slopes import differentiated_as, with_slope
 
 Axes = tuple[int, ...]
@@ -47,7 +48,9 @@ def _mean(x: Value, axes: Axes, xp: Any) -> Array:
     wide = jnp.promote_types(x.dtype, np.float32 if is_floating(x.dtype) else np.int64)
     total = xp.sum(_neutral(x, axes, 0), axes, wide, keepdims=True)
     if is_floating(x.dtype):
-        return (total / count).astype(x.dtype)
+        return (total / count if xp is np else quotient(total, xp.asarray(count, wide))).astype(
+            x.dtype
+        )
     return (xp.sign(total) * (abs(total) // count)).astype(x.dtype)  # towards zero, as in C
 
 

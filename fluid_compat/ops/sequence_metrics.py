@@ -11,6 +11,7 @@ import numpy as np
 
 from ..values import Array, Ragged, Spec, Value
 from .base import check, check_range, op
+from .rounding import quotient
 from .sequence_layout import (
     INT64,
     as_sequences,
@@ -105,6 +106,8 @@ def chunk_eval(
     guessed, true = (ends & (kind[:, None] != excluded).all(1) for ends, _, kind in (guess, truth))
     correct = guessed & true & (guess[1] == truth[1]) & (guess[2] == truth[2])
     counts = [jnp.sum(each, keepdims=True, dtype=np.int64) for each in (guessed, true, correct)]
-    precision, recall = ((counts[2] / jnp.maximum(n, 1)).astype(np.float32) for n in counts[:2])
+    precision, recall = (
+        quotient(counts[2].astype(np.float32), jnp.maximum(n, 1)) for n in counts[:2]
+    )
     f1 = jnp.where(counts[2] > 0, 2 * precision * recall / (precision + recall), 0)
     return precision, recall, f1, *counts

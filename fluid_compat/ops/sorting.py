@@ -14,6 +14,7 @@ from .base import canonical_axis, check, op, sizes_from
 from .real_rows import filled, padded_alike, row_count, rows_like
 from .reductions import reduced_shape
 from .reshaping import rows_unless_first
+from .rounding import quotient
 
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
@@ -120,4 +121,4 @@ def accuracy(scores: Value, indices: Value, label: Value) -> tuple[Array, Array,
     hits = jnp.any(data_of(indices) == labels, axis=1)
     correct = jnp.sum(filled(rows_like(label, hits), False), dtype=INT32, keepdims=True)
     total = jnp.full(1, row_count(label), INT32)
-    return (correct / jnp.maximum(total, 1)).astype(np.float32), correct, total
+    return quotient(correct.astype(np.float32), jnp.maximum(total, 1)), correct, total

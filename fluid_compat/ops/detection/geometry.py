@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...values import Array
+from ..rounding import quotient
 
 
 def rounded(x: Array, xp: Any = np) -> Array:
@@ -82,4 +83,4 @@ def clipped(boxes: Array, height_width: Array, xp: Any = np) -> Array:
 
 def original_size(info: Array, xp: Any = np) -> Array:
     """The height and width before resizing, from rows of (height, width, scale)."""
-    return rounded(info[..., :2] / info[..., 2:3], xp)
+    return rounded((np.divide if xp is np else quotient)(info[..., :2], info[..., 2:3]), xp)

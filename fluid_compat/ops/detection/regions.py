@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ... import devices
 from ...values import Array, Ragged, Spec, Value, resize_rows
 from ..base import check, same_dtype
 from ..real_rows import filled, row_count
@@ -44,12 +45,6 @@ def regions_of(x: Array, rois: Value, offsets: Array = None) -> tuple[Array, Arr
     check(images == len(x), message, images)
     owners = Ragged(filled(rois), None, (jnp.asarray(offsets),)).segments()
     return jnp.asarray(filled(rois)), jnp.minimum(owners, len(x) - 1)
-
-
-def divided(lengths: Array, parts: int) -> Array:
-    """The exact quotient. XLA would multiply by a reciprocal, which moves the edges of bins."""
-    with jax.enable_x64(True):  # ported code runs without it
-        return (lengths.astype(np.float64) / parts).astype(lengths.dtype)
 
 
 class Bins(NamedTuple):
@@ -89,7 +84,7 @@ def in_groups(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, regions: 
     On a CPU the groups are small, so that a large region makes few others wait. A GPU takes all.
     """
     count = len(jax.tree.leaves(regions)[0])
-    size = CPU_GROUP if jax.default_backend() == "cpu" else max(count, 1)
+    size = CPU_GROUP if devices.tuning_target().platform == "cpu" else max(count, 1)
     groups = -(-count // size)
     grouped = jax.tree.map(
         lambda a: resize_rows(a, groups * size).reshape(groups, size, *a.shape[1:]), regions

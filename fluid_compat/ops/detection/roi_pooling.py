@@ -13,10 +13,11 @@ import numpy as np
 from ...values import Array, Spec, Value
 from ..base import op
 from ..real_rows import rows_like
+from ..rounding import quotient
 from ..sequence_layout import INT64
 from ..slopes import differentiated_as
 from .geometry import rounded
-from .regions import Bins, as_pixels, divided, in_groups, pooled_spec, regions_of
+from .regions import Bins, as_pixels, in_groups, pooled_spec, regions_of
 
 
 def _spec(x: Any, rois: Any, *_: Any, pooled_height: int, pooled_width: int, **__: Any) -> Spec:
@@ -82,7 +83,7 @@ def roi_pool(
     spatial_scale: float = 1.0,
 ) -> tuple[Value, Value]:
     def edges(low: Array, high: Array, count: int, pixels: int) -> Any:
-        cuts = np.arange(count + 1, dtype=x.dtype) * divided(jnp.maximum(high - low + 1, 1), count)
+        cuts = np.arange(count + 1, dtype=x.dtype) * quotient(jnp.maximum(high - low + 1, 1), count)
         ends = jnp.floor(cuts[:, :-1]), jnp.ceil(cuts[:, 1:])
         return tuple(jnp.clip(low + end, 0, pixels).astype(np.int32) for end in ends)
 
@@ -161,7 +162,7 @@ def roi_align(
 ) -> Value:
     def shares(low: Array, high: Array, count: int, pixels: int) -> Array:
         """Bilinear samples lie on a grid, so each axis has its own weights."""
-        size = divided(jnp.maximum(high - low, 1), count)
+        size = quotient(jnp.maximum(high - low, 1), count)
         samples = jnp.full_like(size, sampling_ratio) if sampling_ratio > 0 else jnp.ceil(size)
         starts = low + np.arange(count, dtype=x.dtype) * size
 
@@ -241,7 +242,7 @@ def psroi_pool(
 ) -> Value:
     def shares(low: Array, high: Array, count: int, pixels: int) -> Array:
         low, high = low * spatial_scale, (high + 1) * spatial_scale
-        size = divided(jnp.maximum(high - low, 0.1), count)
+        size = quotient(jnp.maximum(high - low, 0.1), count)
         # The maximum keeps XLA from fusing this product and sum, which would round differently.
         cuts = (jnp.maximum(np.arange(count + 1, dtype=x.dtype) * size, 0) + low)[..., None]
         places = np.arange(pixels, dtype=x.dtype)

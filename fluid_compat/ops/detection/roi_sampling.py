@@ -12,6 +12,7 @@ import numpy as np
 from ...values import Array, Spec, Value
 from ..base import op, same_dtype
 from ..real_rows import rows_like
+from ..rounding import quotient
 from ..sequence_layout import one_per_row
 from .batches import INT32
 from .geometry import rounded
@@ -117,7 +118,7 @@ def _perspectives(quads: Array, height: int, width: int) -> Array:
     """The 3 x 3 matrices from output pixels to quadrilaterals, whose proportions they keep."""
     sides = jnp.linalg.norm(quads - jnp.roll(quads, -1, 1), axis=-1, keepdims=True)
     down = max(height, 2) - 1
-    across = rounded((sides[:, 0] + sides[:, 2]) * down / (sides[:, 1] + sides[:, 3]), jnp)
+    across = rounded(quotient((sides[:, 0] + sides[:, 2]) * down, sides[:, 1] + sides[:, 3]), jnp)
     across = jnp.clip(jnp.nan_to_num(across, posinf=0), 1, max(width - 1, 1))
     first, second, third, fourth = jnp.moveaxis(quads, 1, 0)
     skew, right, bottom = first - second + third - fourth, second - third, fourth - third

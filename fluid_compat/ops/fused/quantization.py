@@ -18,6 +18,7 @@ from ...values import Array, Spec, Value
 from ..activations import round_halves
 from ..base import check_range, like_first, op
 from ..real_rows import filled, rows_like
+from ..rounding import quotient
 from ..sequence_layout import along_rows
 
 FLOAT32 = np.dtype(np.float32)
@@ -36,7 +37,7 @@ def _abs_max(x: Value) -> Array:
 
 def _levels(x: Value, scale: Array, bits: int) -> Array:
     """Whole numbers, as floats, where the top level stands for `scale`."""
-    inverse = 1 / jnp.where(scale <= 1e-30, scale + 1e-6, scale)
+    inverse = quotient(1, jnp.where(scale <= 1e-30, scale + 1e-6, scale))
     stretched = _top_level(bits) * inverse * jnp.clip(filled(x), -scale, scale)
     return filled(round_halves(rows_like(x, stretched)))
 
