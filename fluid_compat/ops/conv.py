@@ -84,8 +84,10 @@ def _transposed(x: Array, kernel: Array, **attrs: Any) -> Array:
         for size, w, count in zip(*_windows(x, kernel, attrs), wanted)
     ]
     places = tuple(range(3, rank + 3))
-    by_group = jnp.flip(kernel.reshape(groups, -1, *kernel.shape[1:]), places)
+    by_group = kernel.reshape(groups, -1, *kernel.shape[1:])
     kernel = by_group.transpose(*places, 1, 0, 2).reshape(*kernel.shape[2:], by_group.shape[1], -1)
+    # XLA picks cuDNN's backward-data kernel, which skips the zeros, only if the flip comes last.
+    kernel = jnp.flip(kernel, range(rank))
     out = correlate(to_channels_last(x, layout), kernel, windows, attrs["strides"])
     return from_channels_last(out, layout)
 

@@ -118,12 +118,14 @@ def _by_phase(x: Array, kernel: Array, windows: Sequence[Window], spread: Sequen
     ends = [(0, -w.kernel % step) for w, step in zip(windows, spread)]
     split = [n for w, step in zip(short, spread) for n in (w.kernel, step)]
     taps, phases = range(0, 2 * rank, 2), range(1, 2 * rank, 2)
-    parts = jnp.pad(kernel, [*ends, (0, 0), (0, 0)]).reshape(*split, *kernel.shape[-2:])
-    parts = jnp.flip(parts, phases).transpose(*taps, 2 * rank, *phases, 2 * rank + 1)
+    width, groups = kernel.shape[-2], x.shape[-1] // kernel.shape[-2]
+    parts = jnp.pad(kernel, [*ends, (0, 0), (0, 0)]).reshape(*split, width, groups, -1)
+    parts = jnp.flip(parts, phases).transpose(*taps, -3, -2, *phases, -1)
     out = correlate(x, parts.reshape(*parts.shape[: rank + 1], -1), short)
-    woven = [axis for at in range(1, rank + 1) for axis in (at, at + rank)]
+    woven = [axis for at in range(1, rank + 1) for axis in (at, at + rank + 1)]
     grown = [n * step for n, step in zip(out.shape[1:], spread)]
-    out = out.reshape(*out.shape[:-1], *spread, kernel.shape[-1]).transpose(0, *woven, -1)
+    out = out.reshape(*out.shape[:-1], groups, *spread, kernel.shape[-1] // groups)
+    out = out.transpose(0, *woven, rank + 1, -1)
     out = out.reshape(x.shape[0], *grown, kernel.shape[-1])
     return out[:, *(slice(skip, skip + count) for skip, count in zip(skips, counts))]
 
@@ -136,7 +138,9 @@ def correlate(
     shiftable = math.prod(kernel.shape[:-2]) <= MOST_TAPS and x.dtype.itemsize >= 4
     if width == x.shape[-1] and math.prod(kernel.shape[:-2]) == max(spread) == 1:
         forms = _pointwise, _native
-    elif width == x.shape[-1] and max(spread) > 1 and all(w.dilation == 1 for w in windows):
+    elif max(spread) > 1 and all(w.dilation == 1 for w in windows):
+        if width != x.shape[-1]:  # XLA has cuDNN skip the zeros only where there are no groups
+            return _by_phase(x, kernel, windows, spread)
         forms = _by_phase, _native
     elif width == x.shape[-1] or (width == 1 and not shiftable):
         return _native(x, kernel, windows, spread)

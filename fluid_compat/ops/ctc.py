@@ -83,7 +83,7 @@ def warpctc(
     # The states are the label's tokens, with a blank before, between and after them.
     states = jnp.full((len(sizes), 2 * width + 1), blank, tokens.dtype).at[:, 1::2].set(tokens)
     repeats = states == jnp.pad(states, [(0, 0), (2, 0)], constant_values=blank)[:, :-2]
-    barred = jnp.where(repeats | (states == blank), IMPOSSIBLE, 0).astype(x.dtype)
+    barred = jnp.where(repeats | (states == blank), x.dtype.type(IMPOSSIBLE), 0)
     scores = jax.nn.log_softmax(x.filled(0))
     scores = differentiated_as(jnp.maximum(scores, LEAST_LIKELY), scores)
     emitted = jnp.take_along_axis(scores, rows_at(states, x.segments()), 1, mode="clip")

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import tree
 
+from .. import devices
 from ..values import Array, Ragged
 from .sequence_layout import along_rows, positions, rows_at
 from .slopes import differentiated_as
@@ -31,7 +32,9 @@ def _group_size(batch: int) -> int:
 
     A CPU pays for each idle lane, so it takes groups of similar lengths in turn. A GPU does not.
     """
-    groups = min(batch // NARROWEST, MOST_GROUPS) if jax.default_backend() == "cpu" else 1
+    groups = (
+        min(batch // NARROWEST, MOST_GROUPS) if devices.tuning_target().platform == "cpu" else 1
+    )
     return -(-batch // max(groups, 1))
 
 

@@ -25,8 +25,10 @@ def _windows(features: Array, edges: Array, depth: int) -> Array:
     real = jnp.cumprod(given) > 0  # the list ends at the first 0
     parents, children = jnp.where(real, edges.T - 1, count)
     siblings = parents[:, None] == parents
-    others = siblings.sum(1) - 1
-    place = jnp.where(others > 0, jnp.tril(siblings, -1).sum(1) / jnp.maximum(others, 1), 0.5)
+    others = siblings.sum(1, features.dtype) - 1
+    place = jnp.where(
+        others > 0, jnp.tril(siblings, -1).sum(1, others.dtype) / jnp.maximum(others, 1), 0.5
+    )
 
     def from_children(values: Array) -> Array:
         return jax.ops.segment_sum(values, parents, count)
@@ -37,7 +39,7 @@ def _windows(features: Array, edges: Array, depth: int) -> Array:
     total = features[..., None] * np.array([0, 0, 1], features.dtype)
     for level in range(1, depth):
         low = level / depth
-        left = low * place.astype(features.dtype)
+        left = low * place
         weights = jnp.stack([left, low * (1 - left), jnp.full_like(left, 1 - low)], 1)
         raised = from_children(of_children(features)[..., None] * weights[:, None])
         for _ in range(level - 1):

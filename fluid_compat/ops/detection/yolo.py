@@ -156,8 +156,10 @@ def yolov3_loss(
     )
     placing = _entropy(picked[..., :2], offsets) + _distance(picked[..., 2:4], growth)
     doubt = min(1 / class_num, 1 / 40) if use_label_smooth else 0.0
-    classes = jnp.where(labels[..., None] == np.arange(class_num), 1 - doubt, doubt)
-    naming = _entropy(picked[..., 5:], classes.astype(x.dtype)).sum(-1)
+    classes = jnp.where(
+        labels[..., None] == np.arange(class_num), *np.array([1 - doubt, doubt], x.dtype)
+    )
+    naming = _entropy(picked[..., 5:], classes).sum(-1)
     each = (placing.sum(-1) * (2 - truth[..., 2] * truth[..., 3]) + naming) * weights
     # Boxes that share a cell and an anchor all add to the loss, but only the last one trains.
     last = matched & ~jnp.triu(place[:, :, None] == place[:, None, :], 1).any(-1)
