@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from ..errors import OpError, Origin, full_tracebacks, located
+from ..kernels.dispatch import portable
 from ..ops import lookup
 from ..ops.base.checks import collecting
 from ..ops.base.computation import Forward, as_entries, flattened, grouped
@@ -66,7 +67,7 @@ def _probe(forward: Forward, specs: Sequence[Spec], size: int) -> list[Spec | No
 
     ragged = forward.definition.ragged
     inputs = [_abstract(s, size, slot in ragged) for s, slot in zip(specs, forward.input_slots)]
-    with paddle_numerics():
+    with paddle_numerics(), portable(True):
         outputs = jax.eval_shape(run, inputs, jax.ShapeDtypeStruct((2,), np.uint32))
     return [
         None if out is None else Spec(out.shape, out.dtype, len(getattr(out, "offsets", ())))

@@ -2,17 +2,25 @@
 
 import functools
 import importlib
-import importlib.util
 import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
+from .. import devices, explaining
+
 VARIABLE = "FLUID_COMPAT_KERNELS"
 MODES = ("auto", "reference", "interpret", "gpu")
 # Kernels address memory with int32, and their last tile reaches past the end.
 MAX_ELEMENTS = 2**31 - 2**16
+# Hopper and the data-centre Blackwells, which Mosaic GPU serves in every JAX that we support.
+COMPUTE_CAPABILITIES = ("9.0", "10.0")
+# Under `portable(True)` the references are traced whatever the device: to infer shapes, or to
+# export. Such a trace does not run here, so `--explain` leaves it out.
+portable = jax.make_user_context(False)
+_PORTABLE = "portable"
+_explained: set[str] = set()
 
 
 def resolve_mode(mode: str | None = None) -> str:
@@ -21,42 +29,83 @@ def resolve_mode(mode: str | None = None) -> str:
     if chosen not in MODES:
         source = "mode" if mode else VARIABLE
         raise ValueError(f"{source} is {chosen!r}; it must be one of {', '.join(MODES)}.")
-    return chosen
+    return _PORTABLE if portable.value else chosen
 
 
-@functools.cache
-def has_kernel_device() -> bool:
-    """Say whether the default device is a GPU that this JAX can compile our kernels for."""
-    device = jax.devices()[0]
+def unfit_device() -> str | None:
+    """Why the current device cannot run the kernels, or None if it can."""
+    device = devices.tuning_target()
     if device.platform != "gpu" or not device.device_kind.startswith(("NVIDIA", "Tesla")):
-        return False
-    has_triton = importlib.util.find_spec("jax.experimental.pallas.triton") is not None
-    return has_triton and float(device.compute_capability) >= 8.0
+        return f"the device ({device.device_kind}) is not an NVIDIA GPU"
+    if device.compute_capability not in COMPUTE_CAPABILITIES:
+        return (
+            f"{device.device_kind} has compute capability {device.compute_capability}, "
+            f"not {' or '.join(COMPUTE_CAPABILITIES)}"
+        )
+    return None
+
+
+def unfit_sizes(*sizes: int) -> str | None:
+    """Why the kernels cannot address arrays with these numbers of elements, or None."""
+    if 0 in sizes:
+        return "an array is empty"
+    return f"an array has over {MAX_ELEMENTS} elements" if max(sizes) > MAX_ELEMENTS else None
+
+
+def _explain(label: str, mode: str, what: str, why: str) -> None:
+    line = f"{label} runs {what}, because {why}"
+    if mode != _PORTABLE and explaining.is_on() and line not in _explained:
+        _explained.add(line)
+        explaining.say(line)
 
 
 def run(
     kernel_name: str,
     reference: Callable[..., Any],
     *arrays: Any,
+    label: str,
     mode: str,
-    served: bool,
+    unfit: Callable[[], str | None],
     **options: Any,
 ) -> Any:
-    """Call `reference`, or the kernel named "module.function" if `mode` and `served` allow."""
-    reference = functools.partial(reference, **options)
-    if not served or mode == "reference" or (mode == "auto" and not has_kernel_device()):
+    """Call the kernel named "module.function", or `reference` where the kernel does not serve.
+
+    `unfit` says why the kernel cannot take these arrays, and `label` is what users call the job.
+    """
+    reference, asked = functools.partial(reference, **options), f"the mode is {mode!r}"
+    if mode in ("reference", _PORTABLE):
+        obstacle: str | None = asked
+    else:
+        obstacle = (unfit_device() if mode == "auto" else None) or unfit()
+    if obstacle:
+        _explain(label, mode, "its XLA reference", obstacle)
         return reference(*arrays)
 
+    if mode == "interpret":
+        _explain(label, mode, "its kernel in Pallas's interpreter", asked)
+        from .tiles import Tile as tile_type
+    else:
+        fits = f"it serves {devices.tuning_target().device_kind}" if mode == "auto" else asked
+        _explain(label, mode, "its Mosaic GPU kernel", fits)
+        from .mosaic import MosaicTile as tile_type  # type: ignore[assignment]
     module, name = kernel_name.split(".")
-    launch = getattr(importlib.import_module(f"{__package__}.{module}"), name)
-    launch = functools.partial(launch, interpret=mode == "interpret", **options)
+    function = getattr(importlib.import_module(f"{__package__}.{module}"), name)
 
-    @jax.custom_jvp
-    def kernel(*arrays: Any) -> Any:
-        if mode == "auto":  # A machine with a GPU can still run this call on its CPU.
-            return jax.lax.platform_dependent(*arrays, cuda=launch, default=reference)
-        return launch(*arrays)
+    @jax.custom_batching.custom_vmap
+    def launch(*arrays: Any) -> Any:
+        kernel = functools.partial(function, tile_type=tile_type, **options)
+        if mode == "auto":  # The arrays may yet turn out to be on the CPU.
+            return jax.lax.platform_dependent(*arrays, cuda=kernel, default=reference)
+        return kernel(*arrays)
+
+    @launch.def_vmap
+    def mapped(_size: int, batched: Any, *arrays: Any) -> Any:
+        _explain(label, mode, "its XLA reference", "it is under vmap")
+        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
+        results = jax.vmap(reference, axes)(*arrays)
+        return results, jax.tree.map(lambda _: True, results)
 
     # First derivatives have kernels of their own, so only higher ones come this way.
-    kernel.defjvp(lambda primals, tangents: jax.jvp(reference, primals, tangents))
-    return kernel(*arrays)
+    differentiable = jax.custom_jvp(launch)
+    differentiable.defjvp(lambda primals, tangents: jax.jvp(reference, primals, tangents))
+    return differentiable(*arrays)

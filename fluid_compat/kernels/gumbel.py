@@ -96,11 +96,16 @@ def backward_reference(soft: Array, cotangent: Array, scale: Array, *, axis: int
     return (wide * centred * scale).astype(soft.dtype)
 
 
-def _forward(x: Array, *scalars: Array, mode: str, **options: Any) -> tuple[Array, ...]:
-    served = x.size <= dispatch.MAX_ELEMENTS
-    return dispatch.run(
-        "gumbel_pallas.forward", forward_reference, x, *scalars, mode=mode, served=served, **options
-    )
+@functools.partial(jax.jit, static_argnames=("mode", "axis", "kinds"))
+def _forward(x: Array, *scalars: Array, **options: Any) -> tuple[Array, ...]:
+    options |= {"label": "gumbel_softmax", "unfit": lambda: dispatch.unfit_sizes(x.size)}
+    return dispatch.run("gumbel_pallas.forward", forward_reference, x, *scalars, **options)
+
+
+@functools.partial(jax.jit, static_argnames=("mode", "axis"))
+def _backward(soft: Array, *others: Array, **options: Any) -> Array:
+    options |= {"label": "gumbel_softmax_grad", "unfit": lambda: dispatch.unfit_sizes(soft.size)}
+    return dispatch.run("gumbel_pallas.backward", backward_reference, soft, *others, **options)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4, 5, 6))
@@ -127,11 +132,7 @@ def _draw_gradient(
         return None, None, None
     soft, sharpness, learned = kept
     scale = sharpness if chain else jnp.ones_like(sharpness)
-    arrays = (soft, cotangent, scale)
-    served = soft.size <= dispatch.MAX_ELEMENTS
-    gradient = dispatch.run(
-        "gumbel_pallas.backward", backward_reference, *arrays, mode=mode, served=served, axis=axis
-    )
+    gradient = _backward(soft, cotangent, scale, mode=mode, axis=axis)
     if learned is None:
         return gradient, None, None
     # A row's gradient sums to zero, so log(soft) / sharpness can stand in for its scores.

@@ -125,37 +125,45 @@ def scatter_reference(values: Array, pattern: Pattern, *, shape: Shape) -> Array
     """Add `values` to zeros of `shape`, at the pattern's entries."""
     _, sizes, dense = extent(pattern, shape)
     places, cells = flat_cells(pattern, shape), math.prod(sizes)
-    if _is_large_on_host(values, places, shape):
-        return _scatter_on_host(values, places, cells, shape)
     zeros = jnp.zeros((cells, *dense), values.dtype)
     return zeros.at[places].add(values, mode="drop", wrap_negative_indices=False).reshape(shape)
 
 
-def _is_large_on_host(values: Any, places: Any, shape: Shape) -> bool:
-    if isinstance(values, jax.core.Tracer) or isinstance(places, jax.core.Tracer):
+def _is_large_on_host(values: Any, pattern: Pattern, shape: Shape) -> bool:
+    if any(isinstance(array, jax.core.Tracer) for array in (values, *pattern)):
         return False
-    on_cpu = all(device.platform == "cpu" for device in places.devices())
+    on_cpu = all(device.platform == "cpu" for device in pattern[-1].devices())
     return on_cpu and math.prod(shape) * values.dtype.itemsize >= HUGE_PAGES_FROM
 
 
-def _scatter_on_host(values: Array, places: Array, cells: int, shape: Shape) -> Array:
+def _scatter_on_host(values: Array, pattern: Pattern, shape: Shape) -> Array:
+    places, cells = flat_cells(pattern, shape), math.prod(extent(pattern, shape)[1])
     out = adoptable_zeros((cells + 1, *values.shape[1:]), values.dtype)
     np.add.at(out, np.asarray(places), np.asarray(values))
     return jax.device_put(out[:cells].reshape(shape), places.sharding, may_alias=True)
 
 
-def _is_served(dtype: Any, pattern: Pattern, shape: Shape) -> bool:
+def _unfit(dtype: Any, pattern: Pattern, shape: Shape) -> str | None:
+    if jnp.issubdtype(dtype, jnp.complexfloating):
+        return "Mosaic GPU has no complex numbers"
     count, _, dense = extent(pattern, shape)
-    sizes = (math.prod(shape), count * math.prod(dense), pattern[0].size)
-    is_complex = jnp.issubdtype(dtype, jnp.complexfloating)  # Triton has no such type.
-    return not is_complex and all(0 < size <= dispatch.MAX_ELEMENTS for size in sizes)
+    return dispatch.unfit_sizes(math.prod(shape), count * math.prod(dense), pattern[0].size)
 
 
 @functools.partial(jax.jit, static_argnums=2)
 def _gather(x: Array, pattern: Pattern, mode: str) -> Array:
-    served = _is_served(x.dtype, pattern, x.shape)
+    unfit = functools.partial(_unfit, x.dtype, pattern, x.shape)
     return dispatch.run(
-        "mask_pallas.gather", gather_reference, x, pattern, mode=mode, served=served
+        "mask_pallas.gather", gather_reference, x, pattern, label="mask_as", mode=mode, unfit=unfit
+    )
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _scatter(values: Array, pattern: Pattern, shape: Shape, mode: str) -> Array:
+    unfit = functools.partial(_unfit, values.dtype, pattern, shape)
+    options: dict[str, Any] = {"label": "mask_as_grad", "mode": mode, "unfit": unfit}
+    return dispatch.run(
+        "mask_pallas.scatter", scatter_reference, values, pattern, shape=shape, **options
     )
 
 
@@ -171,17 +179,9 @@ def _select_and_keep(x: Array, pattern: Pattern, shape: Shape, mode: str) -> tup
 def _select_gradient(shape: Shape, mode: str, pattern: Pattern, values: Array) -> tuple[Any, None]:
     if values.dtype == jax.dtypes.float0:
         return None, None
-    served = _is_served(values.dtype, pattern, shape)
-    gradient = dispatch.run(
-        "mask_pallas.scatter",
-        scatter_reference,
-        values,
-        pattern,
-        mode=mode,
-        served=served,
-        shape=shape,
-    )
-    return gradient, None
+    if mode in ("auto", "reference") and _is_large_on_host(values, pattern, shape):
+        return _scatter_on_host(values, pattern, shape), None
+    return _scatter(values, pattern, shape, mode), None
 
 
 _select.defvjp(_select_and_keep, _select_gradient)

@@ -36,9 +36,9 @@ def gumbel_from_bits(bits: Array, dtype: Any) -> Array:
     real = np.dtype(dtype).type
     steps = (bits >> _U32(1)).astype(jnp.int32).astype(dtype)
     small = jnp.minimum((steps + real(0.5)) * real(2.0**-31), real(1) - np.finfo(dtype).epsneg)
-    # The winners of a long row are the draws nearest zero, which `1 - small` would round away.
     if real is np.float64:
-        return -lax.log(-lax.log1p(-small))
+        return -lax.log(-lax.log(1 - small))
+    # The winners of a long row are the draws nearest zero, which `1 - small` would round away.
     series = small * (1 + small * (real(1 / 2) + small * (real(1 / 3) + small * real(1 / 4))))
     return -lax.log(jnp.where(small < real(1 / 32), series, -lax.log(1 - small)))
 

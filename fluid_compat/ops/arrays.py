@@ -67,7 +67,8 @@ def tensor_array_to_tensor(
 ) -> tuple[Array, Array]:
     items = _items(array)
     sizes = [item.shape[min(axis, item.ndim - 1)] for item in items]
-    return (np.stack if use_stack else np.concatenate)(items, axis), np.array(sizes, np.int32)
+    joined = np.stack(items, axis) if use_stack else np.concatenate(items, axis)
+    return joined, np.array(sizes, np.int32)
 
 
 @gradient_of("tensor_array_to_tensor")

@@ -13,6 +13,7 @@ import numpy as np
 from flax import nnx
 
 from ..errors import FluidError, UnsupportedError
+from ..kernels.dispatch import portable
 from .examples import TOLERANCE, Example, Feed, examples_for, relative_error
 from .function import Function, own_copy
 from .model import Model, Plan, refusal
@@ -83,7 +84,7 @@ def _signatures(model: Model, example: Example, batch: int | None) -> Iterator[l
 
 
 def _checked(run: Form, specs: list[Any], examples: Sequence[Example]) -> Artefact:
-    with jax.default_matmul_precision("highest"):
+    with jax.default_matmul_precision("highest"), portable(True):
         data = bytes(jax.export.export(jax.jit(run), platforms=PLATFORMS)(*specs).serialize())
     loaded, worst, notes = jax.export.deserialize(bytearray(data)), 0.0, []
     for inputs, wanted in examples:

@@ -13,9 +13,9 @@ from typing import Any
 
 import jax
 
-from . import disk_cache, explain
+from ..devices import current_device
+from . import cuda, disk_cache, explain
 from .memory import return_freed_memory
-from .places import current_device
 from .segment import Segment, Wiring
 from .span import Span
 
@@ -28,9 +28,15 @@ if jax.__version_info__ < (0, 12):
     CPU_OPTIONS[KEEPS_BARRIERS] = "cse_barrier_expander"
 
 
+def deterministic_options() -> dict[str, Any]:
+    """What FLAGS_cudnn_deterministic asks of the current device: no atomics, and no autotuning."""
+    applies = cuda.is_deterministic and current_device().platform == "gpu"
+    return {"xla_gpu_deterministic_ops": True} if applies else {}
+
+
 def xla_options() -> dict[str, Any]:
     """XLA's options for the current device, less those that the user has set."""
-    options = CPU_OPTIONS if current_device().platform == "cpu" else {}
+    options = CPU_OPTIONS if current_device().platform == "cpu" else deterministic_options()
     return {name: v for name, v in options.items() if name not in os.environ.get("XLA_FLAGS", "")}
 
 
@@ -61,6 +67,7 @@ class Candidate:
     lost: float = 0.0
     job: concurrent.futures.Future[Segment] | None = None
     options: dict[str, Any] = dataclasses.field(default_factory=xla_options)
+    device: Any = dataclasses.field(default_factory=current_device)
 
     def from_disk(self) -> Segment | None:
         start, span = time.perf_counter(), self.span
@@ -80,7 +87,7 @@ class Candidate:
         self.span.compile_seconds = seconds = time.perf_counter() - start
         explain.happened(self.span, f"compiled{self.manner} in {seconds:.2f} s", self.why)
         if self.entry is not None and seconds >= disk_cache.SHORTEST_COMPILE_SECONDS:
-            disk_cache.save(self.entry, segment)
+            disk_cache.save(self.entry, segment, self.device)
         if seconds >= LONG_COMPILE_SECONDS:
             return_freed_memory()
         return segment

@@ -5,7 +5,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Mapping, Sequence
 
+from ..devices import current_device
 from ..values import Array, Value, layout
+from .checking import start_copying
 from .segment import Segment
 from .tensor import LoDTensor
 
@@ -29,6 +31,7 @@ class Direct:
         self.kept = [tensors.get(value, unset) for value in wiring.kept]
         self.fed = [(wiring.kept.index(v), at) for at, v in enumerate(feeds) if v in wiring.kept]
         self.fetched = [wiring.others.index(value) for value in fetches]
+        self.is_remote = current_device().platform != "cpu"
 
     def repeats(self, tensors: Mapping[int, LoDTensor], fed: list[Value]) -> bool:
         return tensors is self.tensors and self.layouts == list(map(layout, fed))
@@ -37,8 +40,13 @@ class Direct:
         kept = list(map(_value_of, self.kept))
         for place, at in self.fed:
             kept[place] = fed[at]
-        others = self.segment.call(self.donated, kept, key)
-        if self.donated and not self.fetched:
+        others, status = self.segment.call(self.donated, kept, key)
+        results = list(map(others.__getitem__, self.fetched))
+        if self.is_remote:
+            start_copying([status, results])
+        if status is not None:
+            self.segment.raise_failure(status)
+        elif self.donated and not self.fetched:
             # The call may still be reading the feeds, which the user is free to change next.
             self.donated[0].value.block_until_ready()
-        return list(map(others.__getitem__, self.fetched))
+        return results

@@ -18,13 +18,16 @@ import sys
 import tempfile
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import jaxlib
 
+from ..devices import current_device
 from ..errors import PACKAGE
 from ..ops.base.settings import product_precision
-from .places import current_device
+from . import cuda
+from .relocation import relocated
 from .routine import nested
 from .segment import Segment
 from .span import Span
@@ -60,6 +63,12 @@ def _installation() -> str:
     return repr((digest.hexdigest(), versions, platform.machine(), features, cores))
 
 
+def _target(device: Any) -> Hashable:
+    """What compiled code depends on in a device. GPUs of one kind share their entries."""
+    which = cuda.cudnn_version() if device.platform == "gpu" else device.id
+    return device.platform, device.device_kind, device.client.platform_version, which
+
+
 def entry_for(span: Span, layouts: Sequence[Hashable], updates: Mapping[int, int]) -> Path | None:
     """The file for this span and these inputs, or None if it cannot be named for certain."""
     home, instructions = folder(), nested(span.instructions)
@@ -67,10 +76,9 @@ def entry_for(span: Span, layouts: Sequence[Hashable], updates: Mapping[int, int
     if home is None or None in computations:
         return None
     wiring = [(i.reads, i.writes, i.salt, i.fold, i.flows) for i in instructions]
-    device = current_device()
     settings = [os.environ.get(name) for name in ("XLA_FLAGS", "FLUID_COMPAT_KERNELS")]
     settings.append(product_precision())
-    setting = repr((device, device.device_kind, device.client.platform_version, settings))
+    setting = repr((_target(current_device()), cuda.is_deterministic, settings))
     work = repr((computations, wiring, span.inputs, span.outputs, layouts, dict(updates)))
     if " at 0x" in work:  # something is known only by its address
         return None
@@ -94,8 +102,9 @@ def load(entry: Path, span: Span) -> Segment | None:
             trusted = _is_private(os.fstat(file.fileno()))
         if not trusted or header != HEADER or hashlib.sha256(payload).digest() != checksum:
             return None
-        wiring, (code, inputs, outputs) = pickle.loads(payload)
+        wiring, device_id, (code, inputs, outputs) = pickle.loads(payload)
         device = current_device()
+        code = code if device.id == device_id else relocated(code, device)
         compiled = deserialize_and_load(code, inputs, outputs, device.client, [device])
     except Exception:
         return None
@@ -116,12 +125,12 @@ def _keep_the_usual_layout_single() -> None:
         copyreg.pickle(type(usual), lambda _: (_usual_layout, ()))
 
 
-def save(entry: Path, segment: Segment) -> None:
+def save(entry: Path, segment: Segment, device: Any) -> None:
     from jax.experimental.serialize_executable import serialize
 
     with contextlib.suppress(Exception):
         _keep_the_usual_layout_single()
-        payload = pickle.dumps((segment.wiring, serialize(segment.compiled)))
+        payload = pickle.dumps((segment.wiring, device.id, serialize(segment.compiled)))
         if len(payload) > LARGEST_TOTAL // 4:
             return
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -52,7 +52,7 @@ def plain(value: Value) -> Value:
 
 
 @functools.lru_cache(maxsize=4096)
-def kernel(computation: Computation) -> Callable[..., Any]:
+def kernel(computation: Computation, *options: tuple[str, Any]) -> Callable[..., Any]:
     """The jitted computation. Equal layers share it, and so are traced and compiled once."""
 
     def run(inputs: list[Value], key: Array, healthy: Array) -> Any:
@@ -63,7 +63,7 @@ def kernel(computation: Computation) -> Callable[..., Any]:
         return outputs, (flags, Pinned(by_rows))
 
     run.__name__ = computation.name
-    return jax.jit(run)
+    return jax.jit(run, compiler_options=dict(options) or None)
 
 
 @contextlib.contextmanager
@@ -128,10 +128,13 @@ def folded(computation: Computation, inputs: list[Value]) -> list[Value] | None:
 
 
 class Evaluator:
-    """Runs instructions on the values in `env`, eagerly or inside a trace."""
+    """Runs instructions on the values in `env`, eagerly or inside a trace.
 
-    def __init__(self, env: Env, key: Array) -> None:
-        self.env, self.key = env, key
+    Only an eager one may have `options` for XLA.
+    """
+
+    def __init__(self, env: Env, key: Array, options: dict[str, Any] = {}) -> None:
+        self.env, self.key, self._options = env, key, tuple(options.items())
         self.flags: list[Flag] = []
         # Values that keep their old rows when a check has failed.
         self.guarded: set[int] = set()
@@ -183,7 +186,7 @@ class Evaluator:
         key, healthy = self.key_for(instruction), self.healthy() if sparse else None
 
         def call(values: list[Value]) -> Any:
-            return kernel(computation)(values, key, healthy)
+            return kernel(computation, *self._options)(values, key, healthy)
 
         shared = gradient.computation if gradient else None
         if gradient and isinstance(shared, Gradient) and not shared.custom:

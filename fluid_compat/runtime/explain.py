@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import os
-import sys
 import weakref
 
 import jax
 
-from ..values import Ragged, Value
+from .. import explaining
+from ..ops.base.settings import paddle_numerics
+from ..values import Array, Ragged, Value
 from .evaluation import Env
-from .routine import Instruction
+from .routine import Instruction, nested
+from .segment import body_of
 from .span import Span
 
+WITH_KERNELS = ("gumbel_softmax", "sparse_mask_as")
 _last_inputs: weakref.WeakKeyDictionary[Span, dict[str, str]] = weakref.WeakKeyDictionary()
-
-
-def _enabled() -> bool:
-    return os.environ.get("FLUID_COMPAT_EXPLAIN", "0") not in ("", "0")
-
-
-def _say(text: str) -> None:
-    print(f"fluid-compat: {text}", file=sys.stderr, flush=True)
 
 
 def _op(instruction: Instruction) -> str:
@@ -38,7 +32,7 @@ def _layout(value: Value) -> str:
 
 def cause(span: Span, env: Env) -> str:
     """Which inputs differ from the last time that this span met new ones."""
-    if not _enabled():
+    if not explaining.is_on():
         return ""
     names = {v: n for each in span.instructions for v, n in zip(each.inputs, each.input_names)}
     inputs = {names[value]: _layout(env[value]) for value in span.inputs if value in names}
@@ -50,12 +44,20 @@ def cause(span: Span, env: Env) -> str:
 
 
 def happened(span: Span, what: str, why: str) -> None:
-    if _enabled():
+    if explaining.is_on():
         ends = f"{_op(span.instructions[0])} to {_op(span.instructions[-1])}"
-        _say(f"{len(span.instructions)} ops, {ends}: {what}, because {why}")
+        explaining.say(f"{len(span.instructions)} ops, {ends}: {what}, because {why}")
 
 
 def split(instruction: Instruction) -> None:
-    if _enabled():
+    if explaining.is_on():
         why = "it runs on the host" if instruction.host else "it needs a size that depends on data"
-        _say(f"the step splits at {_op(instruction)}: {why}")
+        explaining.say(f"the step splits at {_op(instruction)}: {why}")
+
+
+def kernels(span: Span, env: Env, key: Array) -> None:
+    """Kernels tell which code they run as they are traced, and cached code is never traced."""
+    instructions = nested(span.instructions) if explaining.is_on() else ()
+    if any(each.op_type.startswith(WITH_KERNELS) for each in instructions):
+        with paddle_numerics():
+            body_of(span).function.eval_shape([env[value] for value in span.inputs], key)

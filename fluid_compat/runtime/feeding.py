@@ -39,19 +39,21 @@ class Feeder:
         self.var, self.device = var, device
         self._accepted: Any = None
 
-    def __call__(self, given: Any) -> Value:
-        value = given if type(given) is np.ndarray and given.ndim else self._converted(given)
+    def __call__(self, given: Any, device: Any = None) -> Value:
+        is_plain = type(given) is np.ndarray and given.ndim
+        value = given if is_plain else self._converted(given, device or self.device)
         if (value.shape, value.dtype) != self._accepted:
             self._check(value)
         return value
 
-    def _converted(self, given: Any) -> Value:
+    def _converted(self, given: Any, device: Any = None) -> Value:
         if isinstance(given, LoDTensor):
             if given.value is None:
                 raise _refuse(self.var, "is an empty LoDTensor; call its set() first")
             given = given.runtime_value()
         if isinstance(given, jax.Array):
-            return jax.device_put(given.reshape(given.shape or (1,)), self.device)
+            given = given if given.ndim else given.reshape(1)
+            return given if given.devices() == {device} else jax.device_put(given, device)
         if isinstance(given, Ragged) or hasattr(given, "as_value"):
             return given if isinstance(given, Ragged) else given.as_value()
         # As in Paddle, numbers and lists take the variable's dtype, and arrays keep theirs.

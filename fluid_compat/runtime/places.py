@@ -9,7 +9,8 @@ from typing import Any
 
 import jax
 
-from ..errors import FluidError, warn_once
+from ..errors import FluidError, located, user_origin, warn_once
+from . import cuda
 
 
 class Place:
@@ -66,6 +67,10 @@ class CUDAPlace(Place):
 
 @functools.cache
 def gpus() -> list[Any]:
+    """Raises if JAX's GPU build is installed and cannot start: the CPU is no stand-in then."""
+    if reason := cuda.start():
+        message = f"CUDA did not start: {reason}\nTo run on the CPU, set JAX_PLATFORMS=cpu."
+        raise FluidError(located(message, user_origin()))
     try:
         return jax.local_devices(backend="gpu")
     except RuntimeError:
@@ -86,6 +91,7 @@ def device_of(place: Place) -> Any:
         warn_once(
             "JAX sees no GPU, so CUDAPlace runs on the CPU. For a GPU, install the cuda extra."
         )
+    cuda.start()  # a CPUPlace does not need it to succeed
     return jax.local_devices(backend="cpu")[0]
 
 
@@ -112,14 +118,6 @@ def selected_gpus() -> list[int] | None:
 
 def forget_devices() -> None:
     """For when JAX's backends are made anew."""
+    cuda.start.cache_clear()
     gpus.cache_clear()
     device_of.cache_clear()
-
-
-def chosen_device() -> Any:
-    """The device of the enclosing `jax.default_device`, or None."""
-    return jax.config.jax_default_device  # type: ignore[attr-defined]
-
-
-def current_device() -> Any:
-    return chosen_device() or jax.local_devices()[0]

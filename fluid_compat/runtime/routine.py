@@ -11,6 +11,12 @@ from ..ops.base.computation import Computation, Forward
 from ..ops.base.gradient import Gradient
 
 
+class InNumPy(Forward):
+    """An op that is not worth compiling: a start-up program's initializer, or a loop's counter."""
+
+    host = True
+
+
 @dataclasses.dataclass(eq=False)
 class Instruction:
     computation: Computation
@@ -38,6 +44,12 @@ class Instruction:
     @property
     def host(self) -> bool:
         return bool(self.objects) or self.computation.host
+
+    @property
+    def only_routes(self) -> bool:
+        """Whether it only passes tensors on, or counts, so that it need not wait for a device."""
+        what = self.computation
+        return not what.effects and (bool(self.objects) or isinstance(what, InNumPy))
 
     def gradient(
         self, gradient: Gradient, seeds: Sequence[int], outputs: Sequence[int], handle: int
@@ -95,6 +107,26 @@ def _grouped_by_side(instructions: list[Instruction]) -> list[Instruction]:
         for value in instruction.reads:
             earliest_reader[value] = max(earliest_reader.get(value, 0), rounds[-1])
     return [each for _, each in sorted(zip(rounds[::-1], instructions), key=lambda pair: -pair[0])]
+
+
+def count_on_host(instructions: Sequence[Instruction]) -> None:
+    """Move the first counter and condition of a loop that the host runs into NumPy.
+
+    The host would otherwise wait for the device to learn that 0 is below a length that it knows.
+    """
+    on_host = {value for each in instructions if each.host for value in each.outputs}
+    counting = set()
+    for each in instructions:
+        if each.op_type in ("fill_constant", "less_than") and on_host.issuperset(each.inputs):
+            counting.add(each)
+            on_host.update(each.outputs)
+    for_host: set[int] = set()
+    for_device: set[int] = set()
+    for each in reversed(instructions):
+        is_wanted = for_host.issuperset(each.outputs) and for_device.isdisjoint(each.outputs)
+        if each in counting and is_wanted:
+            each.computation = InNumPy.like(each.computation)
+        (for_host if each.only_routes else for_device).update(each.inputs)
 
 
 def junctions(instructions: Sequence[Instruction]) -> set[int]:

@@ -11,6 +11,8 @@ from ..ops.base.rows import NeedsHost
 from ..ops.base.settings import paddle_numerics
 from ..values import Array
 from . import explain
+from .checking import EARLIER_STATUS, earlier_status, settle
+from .compiling import deterministic_options
 from .evaluation import Env, Evaluator, specialise
 from .routine import Instruction, Routine
 from .segment import Segment
@@ -29,19 +31,26 @@ def tier() -> str:
     chosen = os.environ.get("FLUID_COMPAT_TIER") or "auto"
     if chosen not in TIERS:
         raise ValueError(f"FLUID_COMPAT_TIER must be one of {', '.join(TIERS)}, not {chosen!r}")
-    return chosen
+    # Which tier a new shape gets depends on timing, and the tiers round differently.
+    return "whole" if chosen == "auto" and deterministic_options() else chosen
 
 
 class Runner:
     """Runs one routine, and keeps what it compiles.
 
     `state` is the values that come from a Scope; the caller sums up their layout in one token.
-    `updates` maps those that the routine replaces to their replacements.
+    `updates` maps those that the routine replaces to their replacements. `follows` says that other
+    routines run before it in a step.
     """
 
     def __init__(
-        self, routine: Routine, state: Collection[int] = (), updates: Mapping[int, int] = {}
+        self,
+        routine: Routine,
+        state: Collection[int] = (),
+        updates: Mapping[int, int] = {},
+        follows: bool = False,
     ) -> None:
+        self._follows = follows
         self.routine, self.state, self.updates, self.tier = routine, state, updates, tier()
         self._spans: dict[int, Span] = {}
         self._segments: dict[Span, Segments] = {}
@@ -66,7 +75,7 @@ class Runner:
             elif found is not None and found.padded is not None:
                 segment = found.padded.segment
                 found.padded.run(env, key, tensors)
-                found.ran(time.perf_counter() - start)
+                found.launched(start, [env[value] for value in segment.span.outputs[-1:]])
             else:
                 position = self._op_by_op(position, env, key)
                 if found is not None:
@@ -88,9 +97,10 @@ class Runner:
     def _cut(self, start: int, stop: int) -> Span:
         if start < stop < len(self.routine.instructions):
             explain.split(self.routine.instructions[stop])
-        self._spans[start] = span = Span(self.routine, start, stop, self.state)
         # Only the last segment may donate: an earlier one's work could still be undone.
         updates = self.updates if stop == len(self.routine.instructions) else {}
+        guarded = bool(updates) and (start > 0 or self._follows)
+        self._spans[start] = span = Span(self.routine, start, stop, self.state, guarded)
         self._segments[span] = Segments(span, updates, self.tier == "whole")
         return span
 
@@ -102,7 +112,10 @@ class Runner:
         if span.stop == start or observers or self.tier == "op":
             return None
         if span.specialises:
+            settle()  # a size must not come from a failed op
             specialise(span.instructions[0], env)
+        if span.guarded:
+            env[EARLIER_STATUS] = earlier_status()
         try:
             return self._segments[span].find(token, env, key)
         except StoppedAt as stopped:
@@ -113,9 +126,11 @@ class Runner:
     def _op_by_op(self, start: int, env: Env, key: Array) -> int:
         """Run the span's instructions one at a time, or the one that no span can hold."""
         stop = max(self._span(start).stop, start + 1)
-        evaluator = Evaluator(env, key)
+        evaluator = Evaluator(env, key, deterministic_options())
         for position in range(start, stop):
             instruction = self.routine.instructions[position]
+            if not instruction.only_routes:
+                settle()
             run = functools.partial(self._run_alone, instruction, evaluator)
             for observer in observers:
                 run = functools.partial(observer, instruction, env, run)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _signal  # the `signal` module's wrappers take longer than a small step
 import dataclasses
+import functools
 import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -15,7 +16,9 @@ import numpy as np
 from ..ops.base.checks import Flag
 from ..ops.base.settings import paddle_numerics
 from ..values import Array, Value
+from .checking import EARLIER_STATUS, when_ready
 from .evaluation import Env, Evaluator, Pinned, failure
+from .forwarding import shared_lods
 from .memory import reuse_scratch
 from .routine import nested
 from .span import Span, computed_once, trace
@@ -28,6 +31,7 @@ class Wiring:
 
     A `donated` state is replaced by its `updated` value, or keeps its contents if a check fails.
     A check is a message, and the position of its op among the span's nested instructions.
+    `lods` maps an output to the input whose LoD it has.
     """
 
     donated: list[int]
@@ -35,6 +39,7 @@ class Wiring:
     kept: list[int]
     others: list[int]
     checks: list[tuple[str, int]]
+    lods: dict[int, int]
 
 
 def status_of(flags: list[Flag]) -> Array:
@@ -46,7 +51,7 @@ def status_of(flags: list[Flag]) -> Array:
 
 
 def _alike(old: Value, new: Value) -> bool:
-    both_arrays = isinstance(old, jax.Array) and isinstance(new, jax.ShapeDtypeStruct)
+    both_arrays = all(isinstance(value, jax.Array | jax.ShapeDtypeStruct) for value in (old, new))
     return both_arrays and (old.shape, old.dtype) == (new.shape, new.dtype)
 
 
@@ -64,6 +69,9 @@ def body_of(span: Span) -> Body:
     @jax.jit
     def body(inputs: list[Value], key: Array) -> Any:
         evaluator = Evaluator(dict(zip(span.inputs, inputs)), key)
+        if (earlier := evaluator.env.get(EARLIER_STATUS)) is not None:
+            message, first = "an earlier op failed", span.instructions[0]
+            evaluator.flags.append(Flag(earlier[0] == 0, earlier[1], message, first))
         trace(span.routine, evaluator, span.start, span.stop)
         positions = {each: at for at, each in enumerate(nested(span.instructions))}
         checks[:] = [(flag.message, positions[flag.source]) for flag in evaluator.flags]
@@ -93,14 +101,16 @@ def lower(
 
     key = key if span.random else None
     with paddle_numerics():
-        shapes, _, _ = body.eval_shape([env[value] for value in inputs], key)
+        traced = body.trace([env[value] for value in inputs], key)
+        shapes = traced.out_info[0]
         donated = [v for v in inputs if _alike(env[v], shapes.get(updates.get(v, -1)))]
         updated = [updates[value] for value in donated]
         kept = sorted(set(inputs) - set(donated))
         others = sorted(set(span.outputs) - set(updated))
         arguments = [env[value] for value in donated], [env[value] for value in kept], key
         lowered = jax.jit(step, donate_argnums=0).lower(*arguments)
-    return Wiring(donated, updated, kept, others, checks), lowered
+    lods = shared_lods(traced, {value: env[value] for value in inputs})
+    return Wiring(donated, updated, kept, others, checks, lods), lowered
 
 
 class Uninterrupted:
@@ -141,11 +151,15 @@ class Segment:
         for value in wiring.donated:
             del env[value]  # so that each old array is freed as its tensor takes the new one
             donated.append(tensors[value])
-        env.update(zip(wiring.others, self.call(donated, kept, key)))
+        others, status = self.call(donated, kept, key)
+        env.update(zip(wiring.others, others))
+        env.update((out, env[like].with_data(env[out].data)) for out, like in wiring.lods.items())
+        if status is not None:
+            when_ready(status, functools.partial(self.raise_failure, status), is_status=True)
         env.update(zip(wiring.updated, [tensor.value for tensor in donated]))
 
-    def call(self, donated: list[LoDTensor], kept: list[Value], key: Array) -> list[Value]:
-        """Update the `donated` tensors, and return the other outputs."""
+    def call(self, donated: list[LoDTensor], kept: list[Value], key: Array) -> tuple[Any, Any]:
+        """Update the `donated` tensors. Returns the other outputs, and the status if it has one."""
         key = key if self.span.random else None
         if donated:
             with Uninterrupted():
@@ -154,10 +168,11 @@ class Segment:
                     tensor.value = value
         else:
             _, others, status = self.compiled([], kept, key)
-        if status is not None:
-            number, culprit = np.asarray(status).tolist()
-            if number:
-                message, position = self.wiring.checks[number - 1]
-                source = nested(self.span.instructions)[position]
-                raise failure(Flag(False, culprit, message, source), culprit)
-        return others
+        return others, status
+
+    def raise_failure(self, status: Array) -> None:
+        number, culprit = np.asarray(status).tolist()
+        if number:
+            message, position = self.wiring.checks[number - 1]
+            source = nested(self.span.instructions)[position]
+            raise failure(Flag(False, culprit, message, source), culprit)

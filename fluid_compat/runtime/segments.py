@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import time
 from collections.abc import Hashable, Mapping
 
-from ..values import Array, Ragged, layout
+import jax
+
+from ..values import Array, Ragged, Value, layout
 from . import disk_cache, explain
+from .checking import when_ready
 from .compiling import Candidate
 from .evaluation import Env
 from .padding.family import Family, Padded, kinship
@@ -35,6 +39,21 @@ class Waiting:
         elif self.has_run:  # the first run compiled its ops, which says nothing about the next
             self.exact.lost += seconds * LIKELY_SAVING
         self.has_run = True
+
+    def launched(self, start: float, outputs: list[Value]) -> None:
+        """Note the time that a call has taken since `start`, without waiting for it here."""
+        arrays: list[Array] = [
+            leaf for leaf in jax.tree.leaves(outputs) if isinstance(leaf, jax.Array)
+        ]
+
+        def finished() -> None:
+            jax.block_until_ready(unready)
+            self.ran(time.perf_counter() - start)
+
+        if unready := [array for array in arrays if not array.is_ready()]:
+            when_ready(unready[0], finished)
+        else:
+            self.ran(time.perf_counter() - start)
 
 
 class Segments:
@@ -69,6 +88,7 @@ class Segments:
         exact = Candidate(span, entry, explain.cause(span, env))
         family.note(env)
         if segment := exact.from_disk():
+            explain.kernels(span, env, key)
             return segment
         if not self._always_whole and (padded := family.padded(env, key, exact.why)):
             return Waiting(exact, padded)

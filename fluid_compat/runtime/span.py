@@ -8,6 +8,7 @@ import jax
 
 from ..ops.base.rows import NeedsHost
 from ..values import Ragged, Value
+from .checking import EARLIER_STATUS
 from .evaluation import Evaluator
 from .routine import Routine
 
@@ -52,9 +53,15 @@ def trace(
 
 
 class Span:
-    """The instructions from `start` to `stop`, and the values that cross their borders."""
+    """The instructions from `start` to `stop`, and the values that cross their borders.
 
-    def __init__(self, routine: Routine, start: int, stop: int, state: Collection[int]) -> None:
+    One that is `guarded` updates state after other calls, and must not if any of them has failed.
+    """
+
+    def __init__(
+        self, routine: Routine, start: int, stop: int, state: Collection[int], guarded: bool = False
+    ) -> None:
+        self.guarded = guarded
         self.routine, self.start, self.stop = routine, start, stop
         self.instructions = instructions = routine.instructions[start:stop]
         made = {value for instruction in instructions for value in instruction.writes}
@@ -63,6 +70,7 @@ class Span:
         first = [each for each in instructions[:1] if each.computation.needs_values]
         handle = [each.handle for each in first if each.handle is not None]
         self.inputs = [value for value in read if value not in made] + handle
+        self.inputs += [EARLIER_STATUS] * guarded
         self.varying = [value for value in self.inputs if value not in state]
         self.outputs = sorted(value for value in made if routine.outlives(value, stop))
         self.random = any(instruction.computation.random for instruction in instructions)

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ..devices import chosen_device
 from ..errors import FeedError, OpError, located, suggestion, user_origin, warn_once
 from ..graph import Parameter, Program
 from ..graph.support import require_supported
@@ -17,27 +18,22 @@ from ..ops.base.computation import Forward
 from ..ops.base.randomness import next_key
 from ..values import Ragged, Value, VarType, layout
 from ..values.buckets import Capacities, used_capacities
-from . import control, cpu_faults  # noqa: F401  (control registers the control-flow ops)
+from . import control, cpu_faults, cuda  # noqa: F401  (control registers the control-flow ops)
+from .checking import settled_at_end, start_copying
 from .direct import Direct
 from .evaluation import Env, plain
 from .feeding import Feeder, fetched, mismatch, padded_together
 from .folding import Folded, FoldedWeights, chains_in
 from .lowering import Lowering
 from .memory import prefer_huge_pages
-from .places import Place, chosen_device, device_of
+from .places import Place, device_of
 from .recent import Recent
-from .routine import Routine
+from .routine import InNumPy, Routine, count_on_host
 from .runner import Runner, observers
 from .scope import Scope
 from .tensor import Epoch, LoDTensor
 
 MOST_STEPS = 64
-
-
-class InNumPy(Forward):
-    """An initializer of a start-up program. It runs once, so compiling it would be a waste."""
-
-    host = True
 
 
 @dataclasses.dataclass
@@ -73,6 +69,7 @@ class Step:
         self.writes = {
             v: n for n, v in final.items() if n in variables and variables[n].persistable
         }
+        count_on_host(lowering.instructions)
         self.routine = Routine(lowering.instructions, [*dict(self.fetches).values(), *self.writes])
         needed = self.routine.needed
         self.state = {v: n for n, v in lowering.inputs.items() if v in needed and n not in feeds}
@@ -199,7 +196,9 @@ class Step:
             env[value] = tensor.runtime_value() if binding.has_lod else tensor.value
         # State with a LoD is padded anew at each step, perhaps to another capacity.
         token = tuple(layout(env[v]) for v in tensors) if binding.has_lod else binding.token
-        stored = runner.run(env, key, token, tensors)
+        with settled_at_end():
+            stored = runner.run(env, key, token, tensors)
+            start_copying([env[value] for value in wanted])
         if len(stored) < len(self.writes):
             self._store(scope, env, self.writes.keys() - stored, binding)
         elif runner.whole and not binding.has_lod and set(wanted) <= {*runner.whole.wiring.others}:
@@ -246,13 +245,15 @@ def run_program(
     as_numpy: bool = True,
 ) -> list[Any]:
     """Run a program once. Its preparation is kept until the program is next edited."""
-    identity = (tuple(feed), tuple(fetches), type(place), place._id)  # a Place hashes slowly
+    # A Place hashes slowly.
+    identity = (tuple(feed), tuple(fetches), type(place), place._id, cuda.is_deterministic)
     steps = program.derived.get(Step) or program.derived.setdefault(Step, Recent(MOST_STEPS))
     step = steps.use(identity)
     if step is None:
         outer = cpu_faults.repeated.set(cpu_faults.wanted_on(place))
         try:
-            step = steps.add(identity, Step(program, *identity[:2], device_of(place)))
+            with jax.default_device(device := device_of(place)):
+                step = steps.add(identity, Step(program, *identity[:2], device))
         finally:
             cpu_faults.repeated.reset(outer)
     with jax.enable_x64(True):

@@ -122,7 +122,7 @@ def test_a_long_tail_narrows_the_batch(exe):
     x = fluid.data("x", [None, 1], lod_level=1)
     steps = L.lod_tensor_to_array(x, L.lod_rank_table(x))
     lengths = [5000] + [3] * 127
-    table = RankTable(np.arange(128), np.array(lengths), [])
+    table = RankTable(np.arange(128), np.array(lengths), [], 5000)
     assert sum(map(table.capacity, range(5000))) < 6 * sum(lengths)
     feed = {"x": fluid.create_lod_tensor(np.ones((sum(lengths), 1), "float32"), [lengths], None)}
     assert [len(step) for step in exe.run(None, feed, [steps])[0]] == [128] * 3 + [1] * 4997

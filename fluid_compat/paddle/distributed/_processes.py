@@ -16,6 +16,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...runtime import cuda
 from ...runtime.parallel.team import LOOPBACK
 
 # After a failure, how long the others may take to say why they stop; then, to obey SIGTERM.
@@ -53,6 +54,18 @@ def nodes_of(parser: argparse.ArgumentParser, options: argparse.Namespace) -> tu
     if node not in nodes:
         parser.error(f"--node_ip must say which of {','.join(nodes)} this machine is")
     return nodes, nodes.index(node)
+
+
+def visible_gpus() -> int:
+    """Counted in another process, so that the launcher holds none of them."""
+    if not cuda.is_wanted():
+        return 0
+    # If CUDA cannot start, each worker that asks for a GPU says why.
+    code = (
+        "from fluid_compat.runtime import cuda, places; cuda.allocate_as('auto_growth', 0);"
+        "print(0 if cuda.start() else len(places.gpus()))"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", code]).split()[-1])
 
 
 def free_ports(count: int) -> list[int]:

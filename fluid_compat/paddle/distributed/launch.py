@@ -4,19 +4,12 @@ from __future__ import annotations
 
 import argparse
 import os
-import subprocess
 import sys
 from collections.abc import Sequence
 
-from ._processes import Member, free_ports, nodes_of, parser_for, run
+from ._processes import Member, free_ports, nodes_of, parser_for, run, visible_gpus
 
 FIRST_PORT = 6170
-
-
-def _visible_gpus() -> int:
-    """Counted in another process, so that the launcher holds none of them."""
-    code = "from fluid_compat.runtime.places import gpus; print(len(gpus()))"
-    return int(subprocess.check_output([sys.executable, "-c", code]).split()[-1])
 
 
 def _gpus(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[int]:
@@ -25,7 +18,9 @@ def _gpus(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[
         count = options.nproc_per_node
         if count is not None and count < 1:
             parser.error("--nproc_per_node must be 1 or more")
-        return list(range(count or _visible_gpus() or 1))
+        present = visible_gpus()
+        # Workers that outnumber the GPUs share them in turn.
+        return [at % present if present else at for at in range(count or present or 1)]
     chosen = [gpu.strip() for gpu in options.selected_gpus.split(",")]
     if options.nproc_per_node not in (None, len(chosen)):
         parser.error("--nproc_per_node must be the number of --selected_gpus")

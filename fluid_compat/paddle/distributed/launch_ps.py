@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
 from ...errors import FluidError
 from ...runtime.parallel.team import endpoints_in
-from ._processes import Member, free_ports, nodes_of, parser_for, run
+from ._processes import Member, free_ports, nodes_of, parser_for, run, visible_gpus
 from .launch import FIRST_PORT
+
+
+def _gpu_names() -> list[str]:
+    """Each usable GPU, as CUDA_VISIBLE_DEVICES spells it."""
+    count, listed = visible_gpus(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = [name.strip() for name in listed.split(",")] if listed else list(map(str, range(count)))
+    return names[:count]
 
 
 def plan(arguments: Sequence[str] | None = None) -> tuple[list[Member], argparse.Namespace]:
@@ -37,17 +45,18 @@ def plan(arguments: Sequence[str] | None = None) -> tuple[list[Member], argparse
         "PADDLE_TRAINERS_NUM": str(options.worker_num * len(nodes)),
         "POD_IP": nodes[node],
     }
-    members = []
+    members, gpus = [], _gpu_names()
     for index, (host, _, port) in enumerate(server.rpartition(":") for server in servers):
         if host == nodes[node] or len(nodes) == 1:
             shared |= {"PADDLE_PORT": port, "POD_IP": host}
             name = f"server {index} ({servers[index]})"
-            members.append(
-                Member(name, f"serverlog.{index}", shared | {"TRAINING_ROLE": "PSERVER"})
-            )
+            own = {"TRAINING_ROLE": "PSERVER"} | ({"JAX_PLATFORMS": "cpu"} if gpus else {})
+            members.append(Member(name, f"serverlog.{index}", shared | own))
     for at in range(options.worker_num):
         index = node * options.worker_num + at
         own = {"TRAINING_ROLE": "TRAINER", "PADDLE_TRAINER_ID": str(index)}
+        if gpus:  # These scripts ask for CUDAPlace(0), so that is made each worker's own.
+            own |= {"CUDA_VISIBLE_DEVICES": gpus[at % len(gpus)], "FLAGS_selected_gpus": "0"}
         members.append(Member(f"worker {index}", f"workerlog.{at}", shared | own))
     return members, options
 

@@ -1,4 +1,4 @@
-"""Paddle's FLAGS_ settings. All but one tune its allocator and libraries, and are only kept."""
+"""Paddle's FLAGS_ settings. Most tune its allocator and libraries, and are only kept."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from ...errors import located, suggestion, user_origin
+from ...runtime import cuda
 from ...runtime.nan_check import check_nan_inf
 
 _DEFAULTS = {
@@ -46,6 +47,9 @@ _DEFAULTS = {
     "use_pinned_memory": True,
     "use_system_allocator": False,
 }
+_STRATEGY, _FRACTION = "FLAGS_allocator_strategy", "FLAGS_fraction_of_gpu_memory_to_use"
+_STRATEGIES = ("auto_growth", "naive_best_fit", "thread_local", "legacy")
+_HONOURED = ("FLAGS_check_nan_inf", "FLAGS_cudnn_deterministic", _STRATEGY, _FRACTION)
 _TRUTH = dict.fromkeys(["1", "t", "true", "y", "yes"], True)
 _TRUTH |= dict.fromkeys(["0", "f", "false", "n", "no"], False)
 
@@ -59,8 +63,13 @@ class Flags:
             try:
                 self[name] = os.environ[name]
             except ValueError:  # a setting with no effect must not stop the import
-                if name == "FLAGS_check_nan_inf":
+                if name in _HONOURED:
                     raise
+        self._apply_to_cuda()
+
+    def _apply_to_cuda(self) -> None:
+        cuda.is_deterministic = self["FLAGS_cudnn_deterministic"]
+        cuda.allocate_as(self[_STRATEGY], self[_FRACTION])
 
     def keys(self) -> list[str]:
         return list(self._values)
@@ -79,19 +88,27 @@ class Flags:
     def __setitem__(self, name: str, value: Any) -> None:
         kind = type(self[name])
         try:
-            self._values[name] = _TRUTH[str(value).lower()] if kind is bool else kind(value)
+            value = _TRUTH[str(value).lower()] if kind is bool else kind(value)
         except (KeyError, TypeError, ValueError):
             message = f"{name} takes a value of type {kind.__name__}, not {value!r}"
             raise ValueError(located(message, user_origin())) from None
+        if name == _STRATEGY and value not in _STRATEGIES:
+            message = f"{name} must be one of {', '.join(_STRATEGIES)}, not {value!r}"
+            raise ValueError(located(message, user_origin()))
+        if name == _FRACTION and not 0 <= value <= 1:
+            raise ValueError(located(f"{name} must be from 0 to 1, not {value}", user_origin()))
+        self._values[name] = value
         if name == "FLAGS_check_nan_inf":
-            check_nan_inf(self._values[name])
+            check_nan_inf(value)
+        elif name in _HONOURED:
+            self._apply_to_cuda()
 
 
 settings = Flags()
 
 
 def set_flags(flags: dict[str, Any]) -> None:
-    """Change FLAGS_ settings. Only FLAGS_check_nan_inf has an effect here."""
+    """Change FLAGS_ settings. Those for GPU memory count only until the GPU is first used."""
     if not isinstance(flags, dict):
         raise TypeError(located(f"set_flags takes a dict, not {flags!r:.60}", user_origin()))
     for name, value in flags.items():

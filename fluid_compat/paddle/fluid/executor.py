@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -112,19 +112,23 @@ def _read_ops(program: Program) -> list[tuple[Any, list[str]]]:
     return program.derived["readers"]
 
 
-def _with_read_batches(program: Program, feed: Mapping[str, Any]) -> Mapping[str, Any]:
+def _with_read_batches(
+    program: Program, feed: Mapping[str, Any], places: Sequence[Place] = ()
+) -> Mapping[str, Any]:
     for reader, names in _read_ops(program):
         if reader is not None:  # a loaded program has none, and is fed instead
-            feed = {**feed, **dict(zip(names, reader.next()))}
+            feed = {**feed, **dict(zip(names, reader.next(places)))}
     return feed
 
 
-def _with_a_batch_each(program: Program, feeds: Any) -> list[Mapping[str, Any]]:
+def _with_a_batch_each(
+    program: Program, feeds: Any, places: Sequence[Place]
+) -> list[Mapping[str, Any]]:
     """The places read in turn. If the epoch ends first, some may run, where the reader says so."""
     filled = []
     try:
         for feed in feeds:
-            filled.append(_with_read_batches(program, feed))
+            filled.append(_with_read_batches(program, feed, places))
     except EOFException:
         reads = (op for op in program.global_block().ops if op.type == "read")
         if not filled or trains(program) or any(op.attrs.get("drop_last", True) for op in reads):
@@ -183,11 +187,12 @@ class Executor:
             if use_prune:
                 program = _pruned(program, first, names, ops)
             if replicas is None and not involves_others(program):
-                feed = _with_read_batches(program, first)
+                feed = _with_read_batches(program, first, [self.place])
                 results = run_program(program, scope, self.place, feed, names, return_numpy)
                 return as_fetched_before(results)
             places = replicas or Replicas((self.place,))
-            feeds = _with_a_batch_each(program, feeds if is_list else places.split(program, first))
+            feeds = feeds if is_list else places.split(program, first)
+            feeds = _with_a_batch_each(program, feeds, places.places)
             by_place = places.run(program, scope, feeds, names, return_numpy)
             if replicas and not return_merged:
                 return [as_fetched_before(parts) for parts in by_place]

@@ -38,7 +38,8 @@ class GeneratorLoader:
         variables = [] if feed_list is None else variables_in(feed_list)
         self.queue = BatchQueue(capacity, [(var.name, var.spec) for var in variables])
         self.iterable, self._return_list, self._drop_last = iterable, return_list, drop_last
-        self._place_count = 1
+        self.queue.is_buffered = bool(use_double_buffer)
+        self._places: list[Any] = [None]
         if not iterable:
             block, checked = (
                 default_main_program().current_block(),
@@ -50,7 +51,7 @@ class GeneratorLoader:
             )
 
     def _for_places(self, places: Any) -> "GeneratorLoader":
-        self._place_count = max(len(places), 1) if isinstance(places, list | tuple) else 1
+        self._places = (list(places) or [None]) if isinstance(places, list | tuple) else [places]
         return self
 
     def set_batch_generator(self, reader: Reader, places: Any = None) -> "GeneratorLoader":
@@ -97,8 +98,8 @@ class GeneratorLoader:
         """One feed for each place."""
         feeds: list[Any] = []
         try:
-            while len(feeds) < self._place_count:
-                tensors = self.queue.next()
+            while len(feeds) < len(self._places):
+                tensors = self.queue.next(self._places)
                 named = {name: tensor for (name, _), tensor in zip(self.queue.slots, tensors)}
                 feeds.append(tensors if self._return_list else named)
         except EOFException:
@@ -159,7 +160,7 @@ class DataLoader(GeneratorLoader):
             raise ValueError(located(message, user_origin()))
         if num_workers < 0:
             raise ValueError(located("num_workers cannot be negative", user_origin()))
-        super().__init__(feed_list, 2 * max(num_workers, 1), return_list=return_list)
+        super().__init__(feed_list, 2 * max(num_workers, 1), use_buffer_reader, True, return_list)
         self.dataset, self.batch_sampler, self.places = dataset, batch_sampler, places
         self.collate_fn = collate_fn or default_collate_fn
         self.num_workers, self.worker_init_fn = num_workers, worker_init_fn
@@ -197,4 +198,4 @@ class DataLoader(GeneratorLoader):
             message = f"from_dataset takes what fluid.DatasetFactory makes, not {dataset!r:.60}"
             raise TypeError(located(message, user_origin()))
         loader = GeneratorLoader(dataset._variables, 2, drop_last=drop_last)._for_places(places)
-        return loader.set_batch_generator(partial(dataset._batches, loader._place_count), places)
+        return loader.set_batch_generator(partial(dataset._batches, len(loader._places)), places)

@@ -15,6 +15,7 @@ import jax
 from ...ops.base.checks import Flag, collecting
 from ...ops.base.computation import Computation
 from ...ops.base.settings import paddle_numerics
+from ...runtime.compiling import deterministic_options
 from ...values import Array, Ragged, Value, is_floating
 from ...values.sparse import Sparse
 
@@ -60,7 +61,9 @@ def uncompiled(
 
 def _jit(function: Callable[..., Any], small: bool) -> Callable[..., Any]:
     one_thread = small and jax.default_backend() == "cpu"
-    return jax.jit(function, compiler_options=_ONE_THREAD if one_thread else None)
+    return jax.jit(
+        function, compiler_options=_ONE_THREAD if one_thread else deterministic_options()
+    )
 
 
 @jax.tree_util.register_static

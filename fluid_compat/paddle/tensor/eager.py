@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from ...kernels.memory import HUGE_PAGES_FROM, adoptable_zeros
+from ...runtime.places import gpus
 from ...values import Value, VarType, is_floating, numpy_dtype, var_type
 from ...values.sparse import Sparse
 from .mode import dtype_or_default
@@ -218,6 +219,7 @@ def _own_copy(array: np.ndarray) -> np.ndarray:
 
 def on_device(value: Value) -> Value:
     """A value in JAX arrays. They may share the memory of NumPy ones, which must not change."""
+    gpus()  # raises if CUDA should have started, and has not
     with jax.enable_x64(True):
         return jax.device_put(value)
 

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from ...devices import chosen_device
 from ...graph import Block, Operator
 from ...graph.gradient_ops import gradient_positions
 from ...graph.links import Signature, flat
@@ -19,7 +20,6 @@ from ...ops.base.randomness import derive_key
 from ...values import Array, Value
 from ..evaluation import Env, Evaluator, Tape, plain
 from ..lowering import Lowering
-from ..places import chosen_device
 from ..routine import Routine
 from ..runner import Runner
 from ..span import trace

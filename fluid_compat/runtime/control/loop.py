@@ -16,6 +16,7 @@ from ...ops.base.checks import report
 from ...ops.base.computation import Forward, Known
 from ...ops.base.rows import NeedsHost
 from ...values import Array, Value, layout
+from ..checking import settle
 from ..evaluation import Tape, folded, plain
 from ..routine import Routine
 from .body import Values, WithBody, blank, first_failures, key_at, passing
@@ -104,6 +105,7 @@ class While(WithBody):
 
     def _step_by_step(self, values: dict[str, Value], key: Array, tape: Tape | None) -> None:
         for number in itertools.count():
+            settle()  # after a failed check, the loop might never end
             if not truth(values[self.condition]):
                 break
             values.update(self.body.run(values, key_at(key, number), tape))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,18 +10,18 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from ...devices import chosen_device
 from ...errors import Origin
-from ...ops.arrays import index_of, laid_out_as
+from ...ops.arrays import index_of
 from ...ops.ranked import shrink_rnn_memory
-from ...values import Array, Ragged, TensorArray, Value, data_of, layout, resize_rows
+from ...values import Array, Ragged, Stack, TensorArray, Value, data_of, layout, resize_rows
 from ...values.buckets import Capacities
 from ..evaluation import plain
-from ..places import chosen_device
 from ..routine import Instruction, Routine
 from ..runner import Runner, observers, tier
 from .body import Body, Values
 from .cell import Cell
-from .sweeps import Backwards, CannotSweep, Forwards, Steps, Sweep
+from .sweeps import Backwards, CannotSweep, Forwards, Steps, Sweep, as_gradient_of
 
 
 class Swept(NamedTuple):
@@ -37,13 +38,6 @@ def _stacked(items: Sequence[Value], capacity: int) -> Value:
         return found
 
     return jax.tree.map(stack, *items)
-
-
-def _unstacked(stacked: Value, count: int) -> list[Value]:
-    leaves, structure = jax.tree.flatten(stacked)
-    arrays = list(map(np.asarray, leaves))
-    steps = ([array[step, ...] for array in arrays] for step in range(count))
-    return [jax.tree.unflatten(structure, step) for step in steps]
 
 
 def _is_flat(value: Value) -> bool:
@@ -85,10 +79,12 @@ class Stacking:
             self._refused = True
             return None
 
-    def _items(self, values: Values, count: int) -> dict[int, list[Value]] | None:
-        """What each step reads; of a memory, only the first step."""
+    def _items(self, values: Values, count: int) -> dict[int, Any] | None:
+        """What each step reads, as a list or stacked already; of a memory, only the first step."""
         cell, counter = self.cell, np.asarray(values[self.cell.counter])
-        found = {self._body.inputs[cell.counter]: [counter + step for step in range(count)]}
+        found: dict[int, Any] = {
+            self._body.inputs[cell.counter]: [counter + t for t in range(count)]
+        }
         for number, name in cell.tables.items():
             table = values[name]
             if table.capacity(count - 1) != table.capacity(0):
@@ -96,8 +92,11 @@ class Stacking:
             batch = np.zeros((table.capacity(0), 0), np.int32)
             found[number] = [Ragged(batch, np.int32(table.active(t))) for t in range(count)]
         for name, read in cell.reads.items():
-            held, is_memory = (values.get(name) or TensorArray()).items, name in cell.memories
-            items = [held.get(step) for step in range(1 if is_memory else count)]
+            array, is_memory = values.get(name) or TensorArray(), name in cell.memories
+            if not is_memory and _is_flat(stacked := array.stack_of(count)):
+                found[read.value] = stacked
+                continue
+            items = [array.items.get(step) for step in range(1 if is_memory else count)]
             if not all(map(_is_flat, items)) or len(set(map(layout, items))) > 1:
                 return None
             if is_memory and read.table is not None:
@@ -120,9 +119,12 @@ class Stacking:
             return None
         memories = (cell.reads[name].value for name in cell.memories)
         first = {value: items.pop(value)[0] for value in memories}
-        capacity = self._capacities.choose(count)
+        rooms = {each.shape[0] for each in items.values() if not isinstance(each, list)}
+        if len(rooms) > 1:
+            return None
+        capacity = rooms.pop() if rooms else self._capacities.choose(count)
         constants = {value: values.get(name) for value, name in cell.constants.items()}
-        stacks = {value: _stacked(each, capacity) for value, each in items.items()}
+        stacks = {v: _stacked(x, capacity) if isinstance(x, list) else x for v, x in items.items()}
         steps = Steps(np.asarray(count, np.int32), constants, stacks)
         history = self._swept(self._forwards, (steps, first), key)
         if history is None:
@@ -131,15 +133,21 @@ class Stacking:
         changed[self._condition] = np.zeros(1, bool)
         for name, write in cell.writes.items():
             old = values.get(name) or TensorArray()
-            new = dict(enumerate(_unstacked(history[1][name], count), write.ahead))
-            changed[name] = TensorArray({**old.items, **new}, max(old.length, count + write.ahead))
+            new: Any = Stack(history[1][name], count, write.ahead)
+            held = collections.ChainMap(new, dict(old.items)) if old.items else new
+            changed[name] = TensorArray(held, max(old.length, count + write.ahead))
         return changed, Swept(steps, history)
 
-    def _seeds(self, gradients: Values, swept: Swept) -> dict[str, np.ndarray]:
-        found: dict[str, np.ndarray] = {}
+    def _seeds(self, gradients: Values, swept: Swept) -> dict[str, Array]:
+        found: dict[str, Array] = {}
         for name, write in self.cell.writes.items():
             like = data_of(swept.history[1][name])
-            for index, item in (gradients.get(name) or TensorArray()).items.items():
+            array = gradients.get(name) or TensorArray()
+            stacked = None if write.ahead else array.stack_of(int(swept.steps.count))
+            if write.has_gradient and stacked is not None and stacked.shape == like.shape:
+                found[name] = data_of(stacked)
+                continue
+            for index, item in array.items.items():
                 if write.has_gradient and 0 <= index - write.ahead < swept.steps.count:
                     if name not in found:
                         found[name] = np.zeros(like.shape, like.dtype)
@@ -159,19 +167,18 @@ class Stacking:
         results: dict[str, Value] = {}
         for name, write in cell.writes.items():
             seed = gradients.get(name) or TensorArray()
-            kept = {at: v for at, v in seed.items.items() if not 0 <= at - write.ahead < count}
+            kept = {at: seed.at(at) for at in seed.items if not 0 <= at - write.ahead < count}
             results[name] = TensorArray(kept, seed.length)
         for name, data in carried.items():
             if name in cell.memories:
                 item = values[name].at(0)
-                rows = np.asarray(data)[: item.shape[0]]
-                results[name] += TensorArray({0: laid_out_as(item, rows)}, 1)
+                rows = resize_rows(data, item.shape[0])
+                results[name] += TensorArray({0: as_gradient_of(item, rows)}, 1)
             else:
-                value = plain(values[name])
-                results[name] = value.with_data(data) if isinstance(value, Ragged) else data
+                results[name] = as_gradient_of(plain(values[name]), data)
         for name, data in stacked.items():
-            pairs = zip(map(values[name].at, range(count)), np.asarray(data))
-            results[name] = TensorArray.of([laid_out_as(item, rows) for item, rows in pairs])
+            read = swept.steps.items[cell.reads[name].value]
+            results[name] = TensorArray(Stack(as_gradient_of(read, data), count), count)
         return results
 
 

@@ -48,7 +48,7 @@ def _room_for(items: Any, steps: Steps) -> Any:
     return jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), items)
 
 
-def _as_gradient_of(value: Value, data: Array) -> Value:
+def as_gradient_of(value: Value, data: Array) -> Value:
     return value.with_data(data) if isinstance(value, Ragged) else data
 
 
@@ -152,11 +152,11 @@ class Backwards(Sweep):
             for name, number in reverse.seeds.items():
                 item = _item(written[name], step)
                 seed = _item(seeds[name], step) if name in seeds else jnp.zeros_like(data_of(item))
-                env[number] = _as_gradient_of(item, seed + carried.get(name, 0))
+                env[number] = as_gradient_of(item, seed + carried.get(name, 0))
             for name, number in reverse.totals.items():
                 value = plain(env[self.inputs[name]])
                 is_new = name in cell.reads
-                env[number] = zeros_like(value) if is_new else _as_gradient_of(value, carried[name])
+                env[number] = zeros_like(value) if is_new else as_gradient_of(value, carried[name])
             env = self._evaluated(env, key, step).env
             found = {name: data_of(env[number]) for name, number in reverse.gradients.items()}
             stacked = _with_item(stacked, step, {name: found[name] for name in stepped})

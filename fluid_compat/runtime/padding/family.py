@@ -8,7 +8,6 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-import jax
 import numpy as np
 
 from ...values import Array, is_dense, layout
@@ -62,8 +61,6 @@ class Padded:
         env.update(given)
         for value, shape in self.outputs.items():
             env[value] = np.ascontiguousarray(np.asarray(env[value])[tuple(map(slice, shape))])
-        # So that the time taken is the step's own.
-        jax.block_until_ready([env[value] for value in self.segment.span.outputs[-1:]])
 
     def ran(self, seconds: float) -> float:
         """Returns how much of that time the padding took."""

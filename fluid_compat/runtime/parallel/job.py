@@ -19,9 +19,9 @@ import numpy as np
 
 from ...dispatch import ASYNCHRONOUS
 from ...errors import FluidError, located, user_origin, warn_once
-from .. import places
+from .. import cuda, places
 from .group import Group
-from .meeting import Meetings
+from .meeting import Meetings, digest
 from .team import Team
 from .watch import HEARTBEAT_SECONDS, Watch, quit_now
 
@@ -64,6 +64,9 @@ def _connect(team: Team) -> None:
     # Scripts make an Executor before they describe the job, but JAX must join before any device.
     jax.extend.backend.clear_backends()
     places.forget_devices()
+    if team.servers:
+        # CUDA would wait for every process of the job to start it, and servers have no GPU.
+        cuda.set_client_options(num_nodes=1, node_id=0)
     # With the first, SIGTERM would not end a worker. The second leaves a death for Watch to report.
     jax.config.update("jax_enable_preemption_service", False)
     jax.config.update("jax_enable_recoverability", True)
@@ -107,10 +110,21 @@ class Job:
             self._leave_at_exit()
 
     def workers_on(self, platform: str) -> Group:
+        """The workers' GPUs if they can exchange directly, or else their CPUs."""
         if platform not in self._groups:
             processes = range(len(self.team.servers), self.team.processes)
-            self._groups[platform] = Group(processes, platform, self._broken)
+            is_direct = platform == "cpu" or self._has_own_gpu()
+            group = Group(processes, platform, self._broken) if is_direct else None
+            self._groups[platform] = group or self.workers_on("cpu")
         return self._groups[platform]
+
+    def _has_own_gpu(self) -> bool:
+        """Whether NCCL can join the workers. It refuses two that share a GPU."""
+        if self.team.servers:
+            return False
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        mine = digest((socket.gethostname(), visible, places.gpus()[0].local_hardware_id))
+        return len(np.unique(self.workers_on("cpu").gather(np.array([mine])))) == self.team.workers
 
     def _fail(self) -> None:
         """Here and not in `leave`, since Python may start no thread as it exits."""

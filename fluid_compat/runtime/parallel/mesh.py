@@ -97,6 +97,11 @@ class MeshStep:
         shape = (len(parts) * len(parts[0]), *parts[0].shape[1:])
         return jax.make_array_from_single_device_arrays(shape, self._apart, parts)
 
+    def _stack(self, *parts: Array) -> Array:
+        if all(isinstance(part, jax.Array) for part in parts):  # a reader has sent them ahead
+            return self._end_to_end([part[None] for part in parts])
+        return np.stack([np.asarray(part) for part in parts])
+
     def run(
         self,
         tensors: Mapping[int, LoDTensor],
@@ -108,7 +113,7 @@ class MeshStep:
         shared |= {v: parts[0] for v, parts in feeds.items() if v not in self.differs}
         old = {value: shared.pop(value) for value in self.updates}
         own = {value: self._end_to_end(parts) for value, parts in copies.items()}
-        fed = {v: jax.tree.map(_stack, *parts) for v, parts in feeds.items() if v in self.differs}
+        fed = {v: jax.tree.map(self._stack, *p) for v, p in feeds.items() if v in self.differs}
         key = next_key() if self.routine.random else None
         with paddle_numerics(), Uninterrupted():
             new, same, own, stacked, status, checks = self.function(old, shared, own, fed, key)
@@ -125,7 +130,3 @@ class MeshStep:
         for value, result in jax.device_get(stacked).items():
             results[value] = [jax.tree.map(lambda x, at=at: x[at], result) for at in places]
         return results
-
-
-def _stack(*parts: Array) -> np.ndarray:
-    return np.stack([np.asarray(part) for part in parts])

@@ -16,6 +16,7 @@ from typing import Any
 import jax
 
 from ...ops.base.randomness import next_key
+from ..checking import settle
 from ..evaluation import Env
 from ..routine import Instruction, Routine
 from ..runner import Runner
@@ -133,7 +134,7 @@ class Phases:
             inputs = sorted({value for each in held for value in each.reads} - made)
             donated = {} if self.phases else updates
             homes = {Side.EACH: devices, Side.ONCE: devices[:1], Side.WORKERS: ()}[side]
-            runners = {d: Runner(Routine(held, needed), shared, donated) for d in set(homes)}
+            runners = {d: Runner(Routine(held, needed), shared, donated, True) for d in set(homes)}
             self.phases.insert(0, Phase(side, held, inputs, sorted(made & needed), runners))
             needed = needed | {n for value in inputs for n in (value, value % self.stride)}
         self.as_one: Runner | None = None
@@ -186,6 +187,7 @@ class Phases:
         first, is_spread = self.devices[0], len(set(self.devices)) > 1
         for phase in self.phases:
             if phase.side is Side.WORKERS:
+                settle()
                 exchange(phase.instructions, env)
             elif phase.side is Side.ONCE:
                 if is_spread:

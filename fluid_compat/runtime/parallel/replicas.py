@@ -10,10 +10,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from ...devices import chosen_device
 from ...errors import FeedError, located, user_origin
 from ...graph import Program
-from .. import cpu_faults
-from ..places import Place, chosen_device, devices_of
+from .. import cpu_faults, cuda
+from ..places import Place, devices_of
 from ..recent import Recent
 from ..scope import Scope
 from ..step import MOST_STEPS, run_program
@@ -137,7 +138,7 @@ class Replicas:
             if name in variables and variables[name].persistable
             if all(feed[name] is value for feed in feeds)
         ]
-        settings = self.places[:count], self.scaling, self.sync_batch_norm
+        settings = self.places[:count], self.scaling, self.sync_batch_norm, cuda.is_deterministic
         identity = settings, tuple(first), tuple(same), tuple(local), tuple(sharded)
         step = survey.steps.use(identity)
         if step is None or not step.shared_names.isdisjoint(self.copies):

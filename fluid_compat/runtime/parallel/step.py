@@ -20,6 +20,7 @@ from ...ops.base.rows import NeedsHost
 from ...values import Ragged, Value, layout
 from ...values.buckets import used_capacities
 from .. import runner
+from ..checking import settled_at_end
 from ..compiling import KEEPS_BARRIERS, xla_options
 from ..direct import Direct
 from ..evaluation import Env, plain
@@ -157,7 +158,10 @@ class ParallelStep(Step):
         ]
 
     def _converted(self, feeds: Sequence[Feed]) -> dict[int, Sequence[Value]]:
-        by_place = [[feeder(feed[name]) for name, _, feeder in self.feeders] for feed in feeds]
+        by_place = [
+            [feeder(feed[name], device) for name, _, feeder in self.feeders]
+            for feed, device in zip(feeds, self.devices)
+        ]
         if any(isinstance(value, Ragged) for value in by_place[0]):
             parts = map(with_one_capacity, zip(*map(padded_together, by_place)))
             return {value: each for (_, value, _), each in zip(self.feeders, parts)}
@@ -222,14 +226,17 @@ class ParallelStep(Step):
         token = tuple(layout(env[v]) for v in tensors) if binding.has_lod else binding.token
         # With uneven feeds, each mix of shapes would compile all the places again.
         if phases.as_one and _is_even(fed):
-            stored = phases.as_one.run(env, key, token, tensors)
+            with settled_at_end():
+                stored = phases.as_one.run(env, key, token, tensors)
             whole, wanted = phases.as_one.whole, self._wanted_numbers
             is_plain = self.differs.isdisjoint(tensors) and not binding.has_lod
             is_done = len(stored) == len(self.writes)
             if whole and is_plain and is_done and {*wanted} <= {*whole.wiring.others}:
                 binding.direct = Direct(whole, tensors, feeds, wanted)
         else:
-            stored = phases.run(env, token, tensors, functools.partial(self._among_workers, scope))
+            among_workers = functools.partial(self._among_workers, scope)
+            with settled_at_end():
+                stored = phases.run(env, token, tensors, among_workers)
         if len(stored) < len(self.writes):
             self._store(scope, env, self.writes.keys() - stored, binding)
         if stored and not self.fetches:

@@ -11,6 +11,7 @@ from fluid_compat.paddle._missing import lazy_attributes
 from fluid_compat.paddle.fluid.data_feeder import collate, variables_in
 from fluid_compat.paddle.reader.prefetch import Prefetcher
 from fluid_compat.runtime import LoDTensor
+from fluid_compat.runtime.staging import gpus_of, sent_ahead
 from fluid_compat.values import Spec, VarType, numpy_dtype, var_type
 
 __all__ = ["create_py_reader_by_data", "double_buffer", "load", "py_reader", "read_file"]
@@ -50,8 +51,16 @@ def _converted(reader: Reader, convert: Callable[[Any], list[LoDTensor]]) -> Ite
         yield convert(batch)
 
 
+def _staging(batches: Prefetcher, places: Sequence[Any]) -> Prefetcher | None:
+    devices = gpus_of(places)
+    return Prefetcher(partial(sent_ahead, batches, devices), len(devices)) if devices else None
+
+
 class BatchQueue:
-    """A reader's batches, made in a thread while the steps run."""
+    """A reader's batches, made in a thread while the steps run.
+
+    If it `is_buffered`, a second thread copies the next batches to the GPU that will take them.
+    """
 
     def __init__(self, capacity: int | None, slots: Slots) -> None:
         if capacity is None or int(capacity) < 1:
@@ -60,6 +69,8 @@ class BatchQueue:
         self._capacity, self.slots = int(capacity), slots
         self._source: Reader | None = None
         self._batches: Prefetcher | None = None
+        self.is_buffered = False
+        self._staged: Prefetcher | None = None
 
     def _use(self, reader: Reader, convert: Callable[..., list[LoDTensor]]) -> None:
         if not callable(reader):
@@ -86,15 +97,20 @@ class BatchQueue:
     def reset(self) -> None:
         """End the epoch, and drop the batches that are waiting."""
         batches, self._batches = self._batches, None
+        staged, self._staged = self._staged, None
         if batches is not None:
             batches.close(_PATIENCE)
+        if staged is not None:
+            staged.close()
 
-    def next(self) -> list[LoDTensor]:
-        """The next batch. The executor calls this for a `read` op."""
+    def next(self, places: Sequence[Any] = ()) -> list[LoDTensor]:
+        """The next batch, for one of the `places` that read in turn. A `read` op calls this."""
         if self._batches is None:
             message = "the program's reader is not started; call its start() before each epoch"
             raise FeedError(located(message, user_origin()))
-        batch = next(self._batches, None)
+        if self._staged is None and self.is_buffered:
+            self._staged = _staging(self._batches, places)
+        batch = next(self._staged or self._batches, None)
         if batch is None:
             raise EOFException(
                 "The reader's epoch is over. Call reset(), then start() for another."
@@ -103,7 +119,7 @@ class BatchQueue:
 
     def size(self) -> int:
         """How many batches are ready."""
-        return self._batches.ready() if self._batches else 0
+        return sum(each.ready() for each in (self._batches, self._staged) if each)
 
     def capacity(self) -> int:
         """How many batches may be ready."""
@@ -191,7 +207,8 @@ def _queue_of(reader: Any) -> BatchQueue:
 
 
 def double_buffer(reader: Any, place: Any = None, name: str | None = None) -> Any:
-    """The same reader under another name: every reader here already reads ahead."""
+    """A reader whose next batches are copied to the GPU while a step runs."""
+    _queue_of(reader).is_buffered = True
     block, op_type = default_main_program().current_block(), "create_double_buffer_reader"
     buffered = _reader_variable(block, name or names.generate(op_type), _queue_of(reader))
     attrs = {"place": place and str(place).upper()}

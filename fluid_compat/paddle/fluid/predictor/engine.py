@@ -12,6 +12,8 @@ from fluid_compat.graph.dataflow import writes
 from fluid_compat.paddle.fluid.predictor.config import AnalysisConfig, NativeConfig
 from fluid_compat.paddle.fluid.predictor.tensors import PaddleTensor, ZeroCopyTensor
 from fluid_compat.runtime import CPUPlace, CUDAPlace, LoDTensor, Scope, run_program
+from fluid_compat.runtime.cuda import reserve
+from fluid_compat.runtime.places import device_of
 
 
 def _load(settings: NativeConfig, buffers: tuple[bytes, bytes] | None, scope: Scope) -> list[Any]:
@@ -36,6 +38,8 @@ class AnalysisPredictor:
         native = isinstance(config, NativeConfig)
         settings: Any = config if native else config.to_native_config()  # type: ignore[union-attr]
         self._place = CUDAPlace(settings.device) if settings.use_gpu else CPUPlace()
+        if settings.use_gpu and isinstance(config, AnalysisConfig):
+            reserve(device_of(self._place), config._values["memory_pool_init_size_mb"])
         self._by_name = settings.specify_input_name
         self._weights = Scope()
         loaded, self._feeds, fetches = _load(
