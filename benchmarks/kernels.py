@@ -4,7 +4,7 @@
 
 ENV needs `paddlepaddle==3.3.1` and `torch`. Every library runs eagerly on the CPU, in a process
 of its own, and so do our plain JAX functions under `jit`. They take turns on each row, so a busy
-spell falls on all alike. With a GPU, a second table times each kernel against its XLA reference.
+spell falls on all alike. `make gpu-check` times the kernels on a GPU.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def torch_call(torch, kind, size, backward):
 def library(name):
     """The function that turns a row into a call."""
     if name == "Ours, jit":
-        return functools.partial(jax_call, "reference")
+        return jax_call
     if name == "PyTorch":
         import torch
 
@@ -163,7 +163,7 @@ def compare_with_peers(peers, rounds):
     print("\nTimes are in milliseconds. A speed-up is the faster peer's time over ours.")
 
 
-def jax_call(mode, kind, size, backward):
+def jax_call(kind, size, backward):
     """One jitted call of the plain JAX function."""
     import jax
     import scipy.sparse
@@ -180,7 +180,7 @@ def jax_call(mode, kind, size, backward):
         function, rest = kernels.mask_as_csr, (matrix.indptr, matrix.indices)
 
     def run(x, rest, weights):
-        out, pull = jax.vjp(lambda x: function(x, *rest, mode=mode), x)
+        out, pull = jax.vjp(lambda x: function(x, *rest), x)
         return (
             (out, pull(jax.numpy.ones_like(out) if weights is None else weights))
             if backward
@@ -192,15 +192,6 @@ def jax_call(mode, kind, size, backward):
     return lambda: jax.block_until_ready(compiled(*arguments))
 
 
-def compare_with_references(rounds):
-    header("Kernel, ms", "XLA reference, ms", "Reference / kernel")
-    for workload in ROWS:
-        calls = [jax_call(mode, *workload) for mode in ("gpu", "reference")]
-        turns = [[turn(call) for call in calls] for _ in range(rounds)]
-        kernel, reference = (1e3 * statistics.median(times) for times in zip(*turns))
-        print(f"| {label(*workload)} | {kernel:.3g} | {reference:.3g} | {reference / kernel:.2f} |")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peers", help="a Python that has paddlepaddle 3.3.1 and torch")
@@ -209,15 +200,9 @@ def main():
     options = parser.parse_args()
     if options.serve:
         return serve(options.serve)
-    if options.peers:
-        compare_with_peers(options.peers, options.rounds)
-    from fluid_compat.kernels.dispatch import has_kernel_device
-
-    print()
-    if has_kernel_device():
-        compare_with_references(options.rounds)
-    else:
-        print("There is no GPU here, so the kernels themselves were not timed.")
+    if not options.peers:
+        parser.error("--peers is required")
+    compare_with_peers(options.peers, options.rounds)
 
 
 if __name__ == "__main__":

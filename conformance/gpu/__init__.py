@@ -1,0 +1,1 @@
+"""Compiling for an H100 without one. `make gpu-compile` runs these tests."""
