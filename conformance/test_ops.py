@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from conformance.observe import SCHEMA, load_recording, observe, output_weights
+from conformance.recorded_bugs import with_its_bugs
 from conformance.table import cases_of, families
 from fluid_compat.errors import FluidError
 from fluid_compat.ops import lookup, registered
@@ -14,6 +15,7 @@ from fluid_compat.values import Ragged
 
 CHOSEN = os.environ["FAMILY"].split(",") if os.environ.get("FAMILY") else families()
 recorded = functools.cache(load_recording)
+pytestmark = pytest.mark.filterwarnings("ignore::fluid_compat.errors.FluidWarning")
 
 
 def sampled(cases, every):
@@ -99,7 +101,8 @@ def check_case(family, case):
         with pytest.raises((FluidError, TypeError, ValueError, IndexError)):
             observe(case)
         return
-    got = observe(case, known=want["values"])
+    with with_its_bugs(family, case.name):
+        got = observe(case, known=want["values"])
     assert_same_values(case, got["values"], want["values"])
     if "graph" in want and not case.other_graph:
         assert got["graph"] == want["graph"]
@@ -130,7 +133,8 @@ WITH_LOD = [
 def test_case_with_a_lod(family, case, monkeypatch):
     monkeypatch.setenv("FLUID_COMPAT_TIER", "whole")
     want = recorded(family)[case.name]["lod"]
-    assert_same_values(case, observe(case, True, want)["values"], want)
+    with with_its_bugs(family, case.name):
+        assert_same_values(case, observe(case, True, want)["values"], want)
 
 
 def op_types_of(family, case):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from conformance.observe import observe
+from conformance.recorded_bugs import with_its_bugs
 from conformance.table import cases_of
 from conformance.test_ops import CHOSEN, assert_same_values, recorded, sampled
 from fluid_compat.runtime.padding import family as padding
@@ -28,7 +29,8 @@ def test_case_with_a_padded_size(family, case, monkeypatch):
             self.pattern = tuple("n0" if n == changing else n for n in self._sizes(env))
 
         monkeypatch.setattr(padding.Family, "note", note)
-        assert_same_values(case, observe(case, known=want)["values"], want)
+        with with_its_bugs(family, case.name):
+            assert_same_values(case, observe(case, known=want)["values"], want)
 
 
 def poison(dtype):

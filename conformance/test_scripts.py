@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from conformance.recorded_bugs import with_its_bugs
+
 SCRIPTS = Path(__file__).parent / "scripts"
 # Paddle leaves this result unwritten, so its recording holds memory from an earlier op.
 UNDEFINED = {("shapes", "reduce_max every axis")}
@@ -16,7 +18,8 @@ UNDEFINED = {("shapes", "reduce_max every axis")}
 
 def reports(script, folder, **variables):
     path = os.pathsep.join([str(SCRIPTS), str(SCRIPTS.parents[1])])
-    env = {**os.environ, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1", **variables}
+    with with_its_bugs("scripts", script.stem):
+        env = {**os.environ, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1", **variables}
     command = [sys.executable, "-m", "fluid_compat", "run", str(script)]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

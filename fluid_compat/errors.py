@@ -81,11 +81,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
 
 
-def warn_once(message: str) -> None:
-    """Warn at the user's line, once per process."""
+def warn_once(message: str, origin: Origin | None = None) -> None:
+    """Warn at that line or the user's current one, once per process."""
     if message not in _warned:
         _warned.add(message)
-        file, line = user_origin() or ("fluid_compat", 0)
+        file, line = origin or user_origin() or ("fluid_compat", 0)
         warnings.warn_explicit(message, FluidWarning, file, line)
 
 

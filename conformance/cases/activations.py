@@ -75,7 +75,7 @@ case("swish op", lambda x: raw_op("swish", {"X": x}, beta=0.5), given(CORNERS), 
 case("round halves", L.round, given(np.arange(-5, 6).reshape(11, 1) + 0.5))
 case(
     "round halves away",
-    lambda x: raw_op("round", {"X": x}, halves_away=True),
+    L.round,
     given([0.5, -2.5] * 4),
     grad=False,
     expect=lambda x: x + np.sign(x) / 2,

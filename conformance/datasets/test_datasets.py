@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from conformance.datasets.readings import READINGS, RECORDING, observe
+from conformance.recorded_bugs import with_its_bugs
 from fluid_compat.paddle.dataset import movielens
 
 RECORDED = json.loads(RECORDING.read_text())
@@ -26,7 +27,8 @@ def assert_same(got, want, tolerance):
 @pytest.mark.parametrize("name", READINGS)
 def test_data_set(name, tmp_path, monkeypatch):
     monkeypatch.setattr("urllib.request.urlopen", None)
-    got = observe(name, tmp_path)
+    with with_its_bugs("datasets", name):
+        got = observe(name, tmp_path)
     movielens._tables.cache_clear()
     # Releases of OpenCV round a resized pixel differently.
     assert_same(got["gives"], RECORDED[name]["gives"], 1.001 if name in ("flowers", "image") else 0)

@@ -6,7 +6,7 @@ import warnings
 from conformance.standing import ROOT, names_page, ops_page
 from conformance.standing.pages import pages
 
-warnings.simplefilter("ignore")  # the cases repeat Paddle's faults on purpose
+warnings.simplefilter("ignore")  # the cases meet Paddle's bugs on purpose
 faults = []
 for path, text in pages().items():
     if "--check" not in sys.argv:

@@ -1,6 +1,6 @@
 """The generated pages."""
 
-from conformance.standing import ROOT, names_page, ops_page, reference_page
+from conformance.standing import ROOT, bugs_page, names_page, ops_page, reference_page
 from conformance.standing.markdown import rows
 
 
@@ -21,4 +21,8 @@ how well. A name that only raises a clear error does not count.
 
 
 def pages():
-    return {ROOT / "docs/coverage.md": _coverage(), ROOT / "docs/api.md": reference_page.page()}
+    return {
+        ROOT / "docs/coverage.md": _coverage(),
+        ROOT / "docs/api.md": reference_page.page(),
+        ROOT / "docs/bugs.md": bugs_page.page(),
+    }

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from conformance.recorded_bugs import with_its_bugs
 from conformance.static2.programs import CASES, RECORDING, run_schedules
 from fluid_compat import fluid, paddle
 from fluid_compat.errors import UnsupportedError
@@ -29,7 +30,9 @@ def as_test(index, name):
 @pytest.mark.parametrize("name", [as_test(*each) for each in enumerate(CASES)])
 def test_program(name):
     run, *arguments = CASES[name]
-    for index, (got, want) in enumerate(zip(run(paddle, *arguments), RECORDED[name], strict=True)):
+    with with_its_bugs("static2", name):
+        found = run(paddle, *arguments)
+    for index, (got, want) in enumerate(zip(found, RECORDED[name], strict=True)):
         assert got[:2] == want[:2], index
         np.testing.assert_allclose(got[2], want[2], rtol=1e-4, atol=1e-5, err_msg=str(index))
 

@@ -27,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         module.configure(subparser)
         subparser.set_defaults(main=module.main)
+        if argv[:1] == [name] and hasattr(module, "spelled_out"):
+            argv[1:] = module.spelled_out(argv[1:])
     arguments = parser.parse_args(argv)
     try:
         return arguments.main(arguments)

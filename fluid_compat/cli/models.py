@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import os
 import re
 import sys
 import zipfile
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import FeedError, FluidError, suggestion
+from ..sandbox import add_option
+from .port_run import Write, in_private_view
 from .script import run_script
 
 if TYPE_CHECKING:
@@ -35,6 +38,7 @@ def configure(parser: argparse.ArgumentParser, output: str) -> None:
     add("--fetch", **repeated, metavar="NAME", help="an output, in place of the model's own")
     add("--shape", **repeated, type=_shape, metavar="NAME=SIZES", help="an input's; -1 is free")
     add("--inputs", type=Path, metavar="FILE", help="a .npz of real inputs to check it with")
+    add_option(parser)
     add("--args", nargs=argparse.REMAINDER, default=[], help="the rest is for the script")
 
 
@@ -48,20 +52,19 @@ def _require_kept(sources: Iterable[str | Path], output: Path) -> None:
 
 def _from_script(arguments: argparse.Namespace) -> tuple[Model, Feed]:
     from ..port.capture import Captured, first_run
-    from .containing import contained
 
-    if not arguments.model.is_file():
-        raise FeedError(f"'{arguments.model}' does not exist.")
-    script, known = str(arguments.model.absolute()), set(sys.modules)
+    view, known = arguments.view, set(sys.modules)
+    script = os.path.abspath(view.inside(str(arguments.model)))
     try:
-        with contained() as view, first_run(arguments.fetch):
+        with first_run(arguments.fetch):
             status: object = run_script(script, arguments.args)
     except Captured as captured:
         files = (
             getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - known
         )
         _require_kept(
-            [view.real(file) for file in files if isinstance(file, str)], arguments.output
+            [file.removeprefix(view.base) for file in files if isinstance(file, str)],
+            arguments.real_output,
         )
         return captured.model, captured.feed
     except SystemExit as stop:
@@ -90,13 +93,24 @@ def _from_file(path: Path) -> Feed:
     }
 
 
+def produce(write: Write, arguments: argparse.Namespace, folder: Path) -> None:
+    """Have `write` put the command's files in `folder`. A script can change no other file."""
+    _require_kept(filter(None, [arguments.model, arguments.inputs]), arguments.output)
+    is_script = arguments.model.suffix == ".py"
+    if is_script and not arguments.model.is_file():
+        raise FeedError(f"'{arguments.model}' does not exist.")
+    try:
+        print(in_private_view(write, arguments, folder) if is_script else write(arguments, folder))
+    except OSError as error:
+        raise FluidError(f"'{arguments.output}' cannot be written: {error}") from error
+
+
 def load(arguments: argparse.Namespace) -> tuple[Model, Feed | None]:
     """The forward pass to the outputs, and real inputs for it if there are any."""
     from ..graph.dataflow import reads
     from ..port.examples import given_feed
     from ..port.model import model_of
 
-    _require_kept(filter(None, [arguments.model, arguments.inputs]), arguments.output)
     stored = _from_file(arguments.inputs) if arguments.inputs else None
     feed: Feed | None = None
     if arguments.model.suffix == ".py":

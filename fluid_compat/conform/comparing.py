@@ -16,7 +16,7 @@ from ..errors import FluidError
 from ..graph import Program
 from ..graph.names import GRAD
 from ..graph.support import PLUMBING, require_supported
-from ..runtime import CPUPlace, LoDTensor, Scope, cpu_faults
+from ..runtime import LoDTensor, Scope
 from ..runtime.feeding import padded_together
 from ..runtime.places import Place, device_of
 from .measure import Comparison, beyond_rounding
@@ -75,11 +75,7 @@ class Comparer:
         require_supported(program)
         self.recording, self.tolerances = recording, result.tolerances
         self.plan = plan = Plan(program, recording.program(number))
-        outer = cpu_faults.repeated.set(cpu_faults.wanted_on(CPUPlace()))
-        try:
-            self.stepper = Stepper(plan)
-        finally:
-            cpu_faults.repeated.reset(outer)
+        self.stepper = Stepper(plan)
         ops = [op for block in program.blocks for op in block.ops if op.type not in PLUMBING]
         calls_python = any(op.type == "py_func" for op in ops)
         self._repeating: Any = _same_random_numbers if calls_python else contextlib.nullcontext

@@ -18,12 +18,6 @@ PROBE = "import paddle.fluid, paddle; print(paddle.__version__)"
 Say = Callable[[str], None]
 
 
-def caches() -> list[str]:
-    """The folders that a script may really write to, so that downloads and compiled code stay."""
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return [os.path.abspath(path) for path in (home, os.environ.get("FLUID_COMPAT_CACHE")) if path]
-
-
 def _home() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "fluid-compat"
 

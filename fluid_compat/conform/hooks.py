@@ -19,7 +19,7 @@ from ..paddle.fluid import executor
 from ..paddle.fluid.compiler import CompiledProgram
 from ..paddle.fluid.executor import Executor
 from ..paddle.fluid.predictor.engine import AnalysisPredictor
-from ..runtime import CPUPlace, CUDAPlace, LoDTensor, Scope, cpu_faults
+from ..runtime import CPUPlace, CUDAPlace, LoDTensor, Scope
 from ..runtime.feeding import fetched
 from ..runtime.places import Place
 from .comparing import Call, Execute
@@ -48,11 +48,7 @@ class Hooks:
     def install(self, patch: Callable[[Any, str, Any], None] = setattr) -> None:
         patch(Executor, "run", self._guarded(self._run, RUN))
         patch(AnalysisPredictor, "_run", self._guarded(self._predict, PREDICT))
-        for name in ("train_from_dataset", "infer_from_dataset"):
-            patch(Executor, name, lambda *args, **options: self._run_dataset(*args, **options))
-        # The reference ran Paddle's CPU kernels, whichever place the script names.
-        wanted_on = cpu_faults.wanted_on
-        patch(cpu_faults, "wanted_on", lambda place: wanted_on(CPUPlace()))
+        patch(Executor, "train_from_dataset", lambda *args, **kw: self._run_dataset(*args, **kw))
 
     def _guarded(self, compared: Callable[..., Any], plain: Callable[..., Any]) -> Any:
         """As in the recorder, a run in a forked child or inside another run does not count."""

@@ -10,25 +10,29 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NoReturn
 
+from .. import bugs
 from ..errors import PACKAGE
 from .recorder import launch
 from .recording import Recording
-from .result import Result
+from .result import Bug, Result
 
 
 def serve(job: dict[str, Any], run_script: Callable[[str, list[str], bool], int]) -> None:
     """Run the script, write the result to the job's file, and end the process."""
     recording, process = Recording(job["recording"]), os.getpid()
     result, output = Result(tolerances=job["tolerances"]), open(job["result"], "w")  # noqa: SIM115
-    overlay, target = launch.enter(job)
+    launch.seed()
+    home = os.getcwd() + os.sep
     replays: list[Any] = []
 
     def finish() -> NoReturn:
         if os.getpid() == process:
-            home = json.dumps(os.path.join(job["cwd"], ""))[1:-1]
-            text = json.dumps(result.as_json()).replace(json.dumps(overlay.base)[1:-1], "")
+            result.bugs = [Bug.met_at(*each) for each in bugs.encountered.items()]
+            text = json.dumps(result.as_json())
             with output:
-                output.write(text.replace(home, "") if home != os.sep else text)
+                output.write(
+                    text.replace(json.dumps(home)[1:-1], "") if home != os.sep * 2 else text
+                )
         launch.leave()
 
     def replay() -> Any:
@@ -55,7 +59,7 @@ def serve(job: dict[str, Any], run_script: Callable[[str, list[str], bool], int]
     launch.after_import("fluid_compat.paddle", replay)
     sys.excepthook = crashed
     try:
-        status = run_script(target, job["arguments"], job["module"])
+        status = run_script(job["script"], job["arguments"], job["module"])
         failure = f"it exited with {status}" if status else None
     except SystemExit as stop:
         failure = launch.exit_failure(stop)

@@ -13,6 +13,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
         "--conform-device", choices=("cpu", "gpu"), help="where recordings are replayed"
     )
+    parser.addoption(
+        "--conform-unprotected",
+        action="store_true",
+        help="replay recordings even if this system cannot keep scripts from changing files",
+    )
     parser.addini("conform_tolerance", "the float32 tolerance for recordings", default="")
 
 
@@ -24,6 +29,8 @@ def _check(config: pytest.Config, recording: Path, **options: Any) -> Any:
     tolerance = config.getini("conform_tolerance")
     options.setdefault("tolerances", {"float32": float(tolerance)} if tolerance else {})
     options.setdefault("device", config.getoption("conform_device"))
+    options.setdefault("unprotected", config.getoption("conform_unprotected"))
+    options.setdefault("project", config.rootpath)
     result = session.conform(session.Options(against=recording, **options))
     if result.status:
         pytest.fail(text.describe(result), pytrace=False)

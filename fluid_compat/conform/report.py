@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 
 from . import charts, text
-from .result import Difference, ProgramResult, Result
+from .result import Bug, Difference, ProgramResult, Result
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 MOST_PROGRAMS = 12
@@ -37,6 +37,14 @@ def _differences(differences: list[Difference]) -> Iterator[str]:
     yield "</section>"
 
 
+def _bugs(bugs: list[Bug]) -> Iterator[str]:
+    yield f"<section id=bugs>{_tag('h2', text.BUGS_TITLE)}{_tag('p', text.BUGS_PREFACE, 'quiet')}"
+    for bug in bugs:
+        yield _tag("h3", text.bug_place(bug)) + _tag("p", bug.paddle)
+        yield _tag("p", f"In this run: {bug.effect}")
+    yield "</section>"
+
+
 def _timings(program: ProgramResult) -> Iterator[str]:
     if rows := list(text.timings(program)):
         yield "<table class=timings><tr><th>Time of a step<th>Paddle<th>Here"
@@ -63,6 +71,8 @@ def _body(result: Result) -> Iterator[str]:
     yield _tag("code", result.script) + _tag("p", text.headline(result), "headline") + "</header>"
     if result.differences:
         yield from _differences(result.differences)
+    if result.bugs:
+        yield from _bugs(result.bugs)
     for program in sorted(result.programs, key=lambda each: -len(each.runs))[:MOST_PROGRAMS]:
         yield from _program(program)
     tolerances = ", ".join(f"{size:g} for {dtype}" for dtype, size in result.tolerances.items())

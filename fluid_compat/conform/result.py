@@ -6,6 +6,9 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..bugs import BUGS
+from ..errors import Origin
+
 CONFORMS, DIFFERS, NOT_COMPARED = VERDICTS = "conforms", "differs", "could not compare"
 TOLERANCES = {"float64": 1e-8, "float32": 1e-4, "float16": 1e-2, "bfloat16": 4e-2}
 
@@ -48,6 +51,23 @@ class Difference:
 
 
 @dataclass
+class Bug:
+    """One of Paddle's bugs that the script met. `effect` is what fixing it changes in this run."""
+
+    name: str
+    paddle: str
+    file: str | None = None
+    line: int | None = None
+    effect: str = ""
+    changes_results: bool | None = None  # None if that could not be measured
+
+    @classmethod
+    def met_at(cls, name: str, origin: Origin | None) -> Bug:
+        text = f"{BUGS[name].where}: {BUGS[name].paddle}"
+        return cls(name, text, *origin) if origin else cls(name, text)
+
+
+@dataclass
 class Point:
     """One op's largest error in any run, as a share of what was allowed."""
 
@@ -84,6 +104,7 @@ class Result:
     stopped: str | None = None  # why the script was stopped early
     tolerances: dict[str, float] = field(default_factory=TOLERANCES.copy)
     differences: list[Difference] = field(default_factory=list)
+    bugs: list[Bug] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     programs: list[ProgramResult] = field(default_factory=list)
 
@@ -111,6 +132,7 @@ class Result:
             )
             for d in fields["differences"]
         ]
+        result.bugs = [Bug(**each) for each in fields["bugs"]]
         result.programs = [
             ProgramResult(
                 p["name"],

@@ -7,7 +7,6 @@ import dataclasses
 import hashlib
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -15,10 +14,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import bugs
 from ..errors import FluidError
-from . import environment, recorder
+from ..sandbox import View
+from . import effects, environment, recorder
 from .recording import Recording
-from .result import TOLERANCES, Result
+from .result import TOLERANCES, Bug, Result
 
 STEPS = 20
 MAX_MEBIBYTES = 2048
@@ -42,6 +43,10 @@ class Options:
     device: str | None = None
     timeout: float | None = None
     keep: Path | None = None
+    unprotected: bool = False
+    project: Path | None = (
+        None  # where a script that only `against` names must lie; by default, here
+    )
 
 
 def conform(options: Options, progress: Callable[[str], None] = lambda text: None) -> Result:
@@ -64,23 +69,31 @@ def _workspace(keep: Path | None) -> Iterator[Path]:
     keep.mkdir(parents=True, exist_ok=True)
     if any(keep.iterdir()):
         raise FluidError(f"--keep needs a new or empty folder, and '{keep}' has files")
-    try:
-        yield keep.resolve()
-    finally:
-        _drop_links_out(keep.resolve())
-
-
-def _drop_links_out(folder: Path) -> None:
-    """A view links to every real file, which whatever copies or tidies the folder might follow."""
-    for parent, folders, files in os.walk(folder):
-        for path in (Path(parent, name) for name in folders + files):
-            if path.is_symlink() and path.readlink().is_absolute():
-                path.unlink()
+    yield keep.resolve()
 
 
 def _digest(options: Options) -> str | None:
     path = Path(options.cwd or "", options.script or "")
     return hashlib.sha1(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def _require_in_project(options: Options) -> None:
+    """A recording may come from anyone, so it alone cannot choose what code runs."""
+    project, script = (options.project or Path()).resolve(), str(options.script)
+    cwd = Path(str(options.cwd)).resolve()
+    if options.module:
+        stem = cwd.joinpath(*script.split("."))
+        places = [stem.with_name(f"{stem.name}.py"), stem / "__main__.py"]
+    else:
+        places = [cwd / script]
+    path = next(filter(Path.is_file, places), places[0]).resolve()
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts[len(project.parts) :])
+    found = path.is_file() or not options.module  # a missing script has a message of its own
+    if installed or not (found and path.suffix == ".py" and path.is_relative_to(project)):
+        raise FluidError(
+            f"the recording asks to run {script!r}, which is not a .py file of the project in "
+            f"{project}. If you trust it, name the script and its arguments yourself."
+        )
 
 
 def _require_a_step(recording: Recording) -> None:
@@ -116,8 +129,6 @@ class _Session:
         summary = recording.summary
         result.reference = f"Paddle {summary.get('paddle')} on Python {summary.get('python')}"
         result.stopped, result.notes = summary.get("stopped"), list(summary["notes"])
-        if summary.get("failure"):
-            raise FluidError(f"the script fails on the reference:\n{summary['failure'].rstrip()}")
         _require_a_step(recording)
         if summary.get("paddle") != "1.8.5":
             result.note("The reference is not Paddle 1.8.5, whose results this package gives.")
@@ -125,9 +136,12 @@ class _Session:
             result.note("The script is not the one that was recorded, or has been edited since.")
         if options.record:
             recording.pack(options.record)
-        ours = self._replay(recording)
+        self.progress(f"Running here, and comparing {summary['runs']} runs")
+        ours = self._replay(recording, "ours", bugs.SWITCHABLE)
         if not (ours.reason or ours.differences or any(each.runs for each in ours.programs)):
             raise FluidError("no run could be compared")
+        for bug in ours.bugs:
+            self._measure(bug, ours, recording)
         own = {name: getattr(result, name) for name in ("script", "reference", "stopped")}
         return dataclasses.replace(ours, notes=result.notes + ours.notes, **own)
 
@@ -138,6 +152,7 @@ class _Session:
             options.script, options.arguments = summary["script"], summary["arguments"]
             options.module = bool(summary.get("module"))
             options.cwd = os.path.join(recording.path.parent, summary["cwd"])
+            _require_in_project(options)
         if options.script is None:
             raise FluidError("name a script to run, or a recording with --against")
         options.cwd = os.path.realpath(options.cwd or os.getcwd())
@@ -164,52 +179,61 @@ class _Session:
         folder = self.folder / "recording"
         self.progress("Running on Paddle")
         command = [python, os.path.dirname(recorder.__file__)]
-        self._launch(
-            "reference", command, {**job, "recording": str(folder)}, folder / "recording.json"
-        )
-        return Recording(folder)
+        job["recording"] = str(folder)
+        view = self._launch("reference", command, job, folder / "recording.json", {})
+        recording = Recording(folder)
+        if failure := recording.summary.get("failure"):
+            raise FluidError(
+                f"the script fails on the reference:\n{view.explained(failure.rstrip())}"
+            )
+        return recording
 
-    def _replay(self, recording: Recording) -> Result:
-        self.progress(f"Running here, and comparing {recording.summary['runs']} runs")
-        output = self.folder / "result.json"
+    def _replay(self, recording: Recording, side: str, bugs_on: frozenset[str]) -> Result:
+        output = self.folder / side / "result.json"
         job = {
             "recording": str(recording.path.resolve()),
             "result": str(output),
             "tolerances": self.result.tolerances,
             "device": self.options.device,
         }
-        self._launch("ours", [sys.executable, "-m", "fluid_compat.cli.conform_run"], job, output)
+        # By name: `all` would leave out the bugs of Paddle's CPU kernels on a CUDAPlace.
+        settings = {bugs.VARIABLE: ",".join(sorted(bugs_on))}
+        command = [sys.executable, "-m", "fluid_compat.cli.conform_run"]
+        self._launch(side, command, job, output, settings)
         return Result.from_json(json.loads(output.read_bytes()))
 
-    def _launch(self, side: str, command: list[str], job: dict[str, Any], product: Path) -> None:
+    def _measure(self, bug: Bug, compared: Result, recording: Recording) -> None:
+        def replay(bugs_on: frozenset[str]) -> Result:
+            self.progress(f"Running again with {bug.name} fixed")
+            try:
+                return self._replay(recording, f"without-{bug.name}", bugs_on)
+            except FluidError as error:
+                return Result(reason=str(error))
+
+        effects.measure(bug, compared, replay)
+
+    def _launch(
+        self, side: str, command: list[str], job: dict[str, Any], product: Path, env: dict[str, str]
+    ) -> View:
         """Run one side to its end, and require the file that it writes last."""
         options, folder = self.options, self.folder / side
-        (folder / "tmp").mkdir(parents=True)
-        job |= {name: getattr(options, name) for name in ("script", "module", "cwd")}
-        job |= {"arguments": list(options.arguments), "folder": str(folder)}
-        job["shared"] = [*environment.caches(), str(self.folder)]
-        (folder / "job.json").write_text(json.dumps(job))
-        settings = {"PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", **os.environ}
-        settings |= {"TMPDIR": str(folder / "tmp"), "PYTHONDONTWRITEBYTECODE": "1"}
+        view = View(folder, self.folder, Path(str(options.cwd)), options.unprotected)
+        job |= {"script": view.inside(str(options.script)), "module": options.module}
+        (folder / "job.json").write_text(json.dumps(job | {"arguments": list(options.arguments)}))
+        command = [*command, str(folder / "job.json")]
+        env = {"PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", **os.environ, **env}
         with open(folder / "output.txt", "wb") as log:
-            process = subprocess.Popen(
-                [*command, str(folder / "job.json")],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd=options.cwd,
-                env=settings,
-                start_new_session=True,
-            )
-        try:
-            ending = f"ended with status {process.wait(options.timeout)} before it could report"
-        except subprocess.TimeoutExpired:
-            ending = f"took more than {options.timeout:g} s (--timeout)"
-        finally:  # with it, any workers that it started
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            try:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+                status = view.run(command, env, options.timeout, **streams)
+                ending = f"ended with status {status} before it could report"
+            except subprocess.TimeoutExpired:
+                ending = f"took more than {options.timeout:g} s (--timeout)"
+            finally:
+                if options.keep:
+                    view.keep_written()
         if not (product.exists() and product.stat().st_size):
             lines = (folder / "output.txt").read_text(errors="replace").splitlines()[-LOG_LINES:]
-            where = "here" if side == "ours" else "on the reference"
-            raise FluidError("\n".join([f"the run {where} {ending}", *lines]))
+            where = "on the reference" if side == "reference" else "here"
+            raise FluidError(view.explained("\n".join([f"the run {where} {ending}", *lines])))
+        return view

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterator
 
-from .result import CONFORMS, DIFFERS, Difference, ProgramResult, Result
+from .result import CONFORMS, DIFFERS, Bug, Difference, ProgramResult, Result
 
 TITLES = {
     "op": "op",
@@ -62,6 +62,14 @@ def brief(difference: Difference) -> str:
     return where + difference.message.partition("\n")[0]
 
 
+BUGS_TITLE = "Paddle's bugs that the script met"
+BUGS_PREFACE = "They were switched on to compare. Doubt the old results that they changed."
+
+
+def bug_place(bug: Bug) -> str:
+    return f"{bug.name} at {bug.file}:{bug.line}" if bug.file else bug.name
+
+
 def notes(result: Result) -> list[str]:
     stopped = f"The script was stopped because {result.stopped}; nothing later was compared."
     return [stopped] * bool(result.stopped) + result.notes
@@ -100,6 +108,10 @@ def _lines(result: Result) -> Iterator[str]:
         yield "\nAlso"
         yield from (f"  {brief(difference)}" for difference in later[:LISTED])
         yield from [f"  and {len(later) - LISTED} more"] * (len(later) > LISTED)
+    if result.bugs:
+        yield f"\n{BUGS_TITLE}\n  {BUGS_PREFACE}"
+    for bug in result.bugs:
+        yield from (f"  {bug_place(bug)}", f"    {bug.paddle}", f"    In this run: {bug.effect}")
     yield ""
     for program in result.programs[: 2 * LISTED]:
         yield f"{program.name}: {standing(program)}"

@@ -30,6 +30,10 @@ def inside(folder: Path, name: str) -> Path:
     return folder / name
 
 
+def is_unfinished_save(path: Path) -> bool:
+    return path.name.startswith((_WRITING, _COMPLETE))
+
+
 def save(folder: Path, writers: Mapping[str, Writer]) -> None:
     """Write each named file of `folder`, all together or not at all. Other files stay."""
     _check_targets(folder, [inside(folder, name) for name in writers])

@@ -21,6 +21,15 @@ from fluid_compat.formats.stored import Stored
 
 PICKLED = "pickled checkpoint"
 _SUFFIXES = (".pdparams", ".pdopt", ".pdmodel", ".pdiparams", ".pdiparams.info")
+_TOOLS_FOLDERS = {
+    "__MACOSX",
+    "__pycache__",
+    ".git",
+    ".hg",
+    ".svn",
+    ".ipynb_checkpoints",
+    ".Trashes",
+}
 _PROGRAM_NAMES = ("__model__", "model")
 _PARAMS_NAMES = ("__params__", "params")
 # What people keep beside weights. A tensor file is read whatever its name.
@@ -138,10 +147,13 @@ def _files_in(folder: Path) -> list[Path]:
         raise BadFileError(f"'{folder}' cannot be listed: {error.strerror}.") from None
     # A dangling link is kept: it may stand for a weight, and must not be passed over in silence.
     return [
-        path
-        for path in paths
-        if not path.name.startswith(".") and (path.is_file() or not path.exists())
+        path for path in paths if not _is_litter(path) and (path.is_file() or not path.exists())
     ]
+
+
+def _is_litter(path: Path) -> bool:
+    """A hidden file, such as `.DS_Store`. A weight may be hidden too."""
+    return path.name.startswith(".") and not (path.is_file() and kind_of(path) is Kind.TENSORS)
 
 
 def _programs_in(folder: Path) -> list[Path]:
@@ -233,7 +245,7 @@ def _subfolders(folder: Path) -> list[Path]:
         path
         for path in sorted(folder.iterdir())
         if path.is_dir() and not path.is_symlink()
-        if not path.name.startswith(".") and path.name not in ("__MACOSX", "__pycache__")
+        if path.name not in _TOOLS_FOLDERS and not folders.is_unfinished_save(path)
     ]
 
 

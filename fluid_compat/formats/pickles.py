@@ -12,7 +12,15 @@ import numpy as np
 
 from fluid_compat.formats import diagnosis, unpickler
 from fluid_compat.formats.diagnosis import Kind, Malformed
-from fluid_compat.formats.stored import CHUNK, Stored, Tensor, bytes_of, checked_size, native
+from fluid_compat.formats.stored import (
+    CHUNK,
+    Stored,
+    Tensor,
+    bytes_of,
+    checked_size,
+    named_dtype,
+    native,
+)
 from fluid_compat.formats.unpickler import Array
 
 MAX_NESTING = 32
@@ -29,9 +37,7 @@ def scan(path: Path) -> dict[str, Stored]:
         sliced = content.pop(_SLICED, {})
         arrays = dict(_arrays(content, "", set()))
         stored = {
-            name: Stored(
-                path, array.shape, array.dtype.newbyteorder("="), partial(_read, path, array)
-            )
+            name: Stored(path, array.shape, _dtype_of(array), partial(_read, path, array))
             for name, array in arrays.items()
         }
         # Tied weights may repeat an array, but a small file must not stand for terabytes.
@@ -58,10 +64,16 @@ def _arrays(value: Any, name: str, seen: set[int], depth: int = 0) -> Iterator[t
             yield from _arrays(item, f"{name}.{key}" if depth else str(key), seen, depth + 1)
 
 
+def _dtype_of(array: Array) -> np.dtype:
+    """NumPy has no bfloat16, so Paddle pickles its bits as uint16, a type that Paddle lacks."""
+    dtype = array.dtype.newbyteorder("=")
+    return named_dtype("bfloat16") if dtype == np.uint16 else dtype
+
+
 def _read(path: Path, array: Array) -> Tensor:
     try:
         with diagnosis.open_file(path) as file:
-            return Tensor(array.read(file))
+            return Tensor(array.read(file).view(_dtype_of(array)))
     except Malformed as finding:
         raise diagnosis.bad_file(path, Kind.PICKLE, finding) from None
 
@@ -101,6 +113,7 @@ def write(file: BinaryIO, arrays: Iterable[tuple[str, np.ndarray]]) -> None:
     file.write(pickle.PROTO + b"\x02" + pickle.EMPTY_DICT)
     for name, array in arrays:
         array = native(array)
+        array = array.view(np.uint16) if array.dtype.name == "bfloat16" else array
         order, code = array.dtype.str[0], array.dtype.str[1:]
         if array.dtype.kind not in "biufc":
             raise diagnosis.BadFileError(f"A checkpoint cannot hold '{name}' as {array.dtype}.")

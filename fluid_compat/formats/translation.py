@@ -131,10 +131,6 @@ def _assign_value(op: Operator) -> None:
     _shaped(op)
 
 
-def _round(op: Operator) -> None:
-    op.attrs["halves_away"] = True
-
-
 def _set_value(op: Operator) -> None:
     """Before 2.5, each dtype had an attribute of its own for the values."""
     for name in [name for name in op.attrs if name.endswith("_values")]:
@@ -163,7 +159,6 @@ _RULES: dict[str, Callable[[Operator], list[Operator] | None]] = {
     "leaky_relu": _leaky_relu,
     "pool2d": _pool,
     "pool3d": _pool,
-    "round": _round,
     "set_value": _set_value,
     "share_data": _share_data,
     "transpose2": _transpose,

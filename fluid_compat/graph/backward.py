@@ -11,11 +11,11 @@ import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from ..errors import warn_once
+from .. import bugs
 from ..values import VarType
 from . import names
 from .block import Block
-from .gradient_ops import carries_gradient, has_gradient, recipe
+from .gradient_ops import carries_gradient, has_gradient, recipe, with_side_outputs
 from .links import Links, flat
 from .names import EMPTY, GRAD
 from .operator import Operator, OpRole
@@ -23,6 +23,7 @@ from .variable import Variable
 
 Version = tuple[str, int]
 UNWRITTEN = -1
+INHERITS = "overwritten_variable_gradient"
 
 
 @dataclasses.dataclass(eq=False)
@@ -56,7 +57,7 @@ class Backward:
         self.writer: dict[str, int] = {}
         self.versions_read: dict[Operator, list[Version]] = {}
         self.replaced: dict[Operator, list[Version]] = {}
-        self.inheriting: set[Version] = set()
+        self.overwritten: dict[Version, Operator] = {}
         for position, op in enumerate(block.ops):
             signature = self.links.signature(op)
             inherited = self.versions_read[signature.forward] if signature.forward else []
@@ -87,11 +88,6 @@ class Backward:
 
     def _total(self, version: Version) -> _Part | None:
         parts = self.parts.get(version)
-        if version in self.inheriting and (len(parts or ()) > 1 or self._flows_on(version)):
-            warn_once(
-                f"{version[0]!r} is overwritten on the way to the loss. As in Paddle, the gradient "
-                "of its new value is also added to that of its old one, which is not the true one."
-            )
         if parts and version not in self.totals:
             self.totals[version] = parts[0]
             if len(parts) > 1:
@@ -108,7 +104,7 @@ class Backward:
         )
 
     def _inherit(self, op: Operator, position: int, counts: list[int]) -> None:
-        """Paddle adds gradients up by name, so an old value also gets that of its replacement.
+        """Paddle's bug adds gradients up by name, so an old value also gets its replacement's.
 
         `counts` has the old values' parts from before this op. One more means it works in place.
         """
@@ -117,8 +113,9 @@ class Backward:
             if op.sub_blocks or not self.parts.get(new) or len(self.parts.get(old, ())) > count:
                 continue
             if var is not None and var.type == VarType.LOD_TENSOR and self._wants_gradient(old, op):
-                self.parts[old].append(self._total(new))  # type: ignore[arg-type]
-                self.inheriting.add(old)
+                self.overwritten[old] = op
+                if bugs.is_on(INHERITS):
+                    self.parts[old].append(self._total(new))  # type: ignore[arg-type]
 
     def _wants_gradient(self, version: Version, op: Operator) -> bool:
         name, position = version
@@ -132,6 +129,11 @@ class Backward:
     def _differentiate(self, op: Operator, position: int) -> None:
         signature = self.links.signature(op)
         template, attrs, linked, zeros = recipe(op, signature)
+        outputs_by_slot = signature.outputs.items()
+        used = [
+            s for s, held in outputs_by_slot if any(self.parts.get((n, position)) for n in held)
+        ]
+        template = with_side_outputs(template, op, used)
         remaining = iter(self.versions_read[op])
         versions = {
             slot: [next(remaining) for _ in held] for slot, held in signature.inputs.items()
@@ -221,6 +223,9 @@ class Backward:
             if op in relevant and has_gradient(op):
                 self._differentiate(op, position)
             self._inherit(op, position, counts)
+        for old, op in self.overwritten.items():
+            if len(self.parts.get(old, ())) > bugs.is_on(INHERITS) or self._flows_on(old):
+                bugs.met(INHERITS, op.origin)
         for version in list(self.parts):
             self._total(version)
         gradients = self._name_parts()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+from .. import bugs
 from ..ops import lookup
 from ..ops.base.schema import GradientTemplate, schema_of
 from ..values import VarType, is_floating
@@ -30,6 +31,13 @@ MIRRORS: dict[str, Callable[[Attrs], Attrs]] = {
     "split": lambda attrs: {"axis": attrs["axis"]},
     "sum": lambda attrs: _UNSCALED,
     "unbind": lambda attrs: {"axis": attrs["axis"]},
+}
+# The results of layers whose gradients Paddle's gradient ops do not take, and the name of that bug.
+SIDE_OUTPUTS = {
+    "gru_unit": ("gru_unit_gates_gradient", ("Gate", "ResetHiddenPrev")),
+    "lstm": ("lstm_cell_output_gradient", ("Cell",)),
+    "lstmp": ("lstm_cell_output_gradient", ("Cell",)),
+    "softmax_with_cross_entropy": ("softmax_output_gradient", ("Softmax",)),
 }
 
 
@@ -65,6 +73,17 @@ def recipe(op: Operator, signature: Signature) -> Recipe:
     outputs = {slot + GRAD: f"in:{slot}{GRAD}" for slot in signature.inputs}
     template = GradientTemplate(f"{op.type}_grad", inputs, outputs)
     return Recipe(template, {} if op.sub_blocks else attrs, linked=True, zeros=False)
+
+
+def with_side_outputs(
+    template: GradientTemplate, op: Operator, used: Collection[str]
+) -> GradientTemplate:
+    """The template, also taking the gradients of those `used` output slots that it leaves out."""
+    bug, slots = SIDE_OUTPUTS.get(op.type, ("", ()))
+    more = {slot + GRAD: f"out:{slot}{GRAD}" for slot in slots if slot in used}
+    if not more or bugs.met(bug, op.origin):
+        return template
+    return GradientTemplate(template.type, {**template.inputs, **more}, template.outputs)
 
 
 def carries_gradient(var: Variable | None) -> bool:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import located, user_origin, warn_once
+from .. import bugs
+from ..errors import located, user_origin
 from ..values import VarType
 from . import names
 from .constants import as_variable, emit
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
 
 # What Paddle writes for "to the end".
 END = 10000000
-MISCOUNTED = (
-    "In x[i, ::-1], Paddle 1.8.5 counts the axis to reverse after it has dropped axis i, so this "
-    "does too. Write x[i][::-1] for what NumPy does."
-)
 
 
 def _is_variable(item: Any) -> bool:
@@ -103,8 +100,7 @@ def _sliced(var: Any, items: list[Any]) -> Any:
         source = out
         axes = [axis - sum(other < axis for other in dropped) for axis in flipped]
         if axes != flipped and max(flipped) < len(source.shape):
-            warn_once(MISCOUNTED)
-            axes = flipped
+            axes = flipped if bugs.met("reverse_after_an_index") else axes
         out = block.create_var(name=names.generate(f"{var.name}_slice_reverse"), dtype=var.dtype)
         block.append_op("reverse", {"X": source}, {"Out": out}, {"axis": axes})
     return out

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from ..bugs import BUGS
 from ..errors import OpError, Origin, full_tracebacks, located
 from ..kernels.dispatch import portable
 from ..ops import lookup
@@ -30,10 +31,10 @@ STAND_INS = (840, 1680)
 TENSORS = (VarType.LOD_TENSOR, VarType.SELECTED_ROWS)
 
 
-def bind(op: Operator, definition: OpDef, **more_attrs: Any) -> Forward:
+def bind(op: Operator, definition: OpDef) -> Forward:
     """The op as a computation."""
     inputs, outputs = ([len(held) for held in slots.values()] for slots in slots_of(op, definition))
-    attrs = {**op.attrs, **more_attrs}
+    attrs = {**op.attrs, **dict.fromkeys(op.extras.get("bugs", ()), True)}  # asked for by name
     if "site" in definition.attrs:  # it wants to tell its own uses apart, and to name its input
         attrs["site"] = (op.identity, *op.input_arg_names[:1])
     return Forward.of(definition, attrs, inputs, outputs)
@@ -107,7 +108,8 @@ def output_specs(forward: Forward, specs: tuple[Spec, ...]) -> list[Spec | None]
     definition = forward.definition
     if definition.infer:
         arguments = grouped(definition.inputs, forward.input_counts, specs)
-        entries = as_entries(definition.infer(*arguments, **dict(forward.attrs)))
+        attrs = {name: value for name, value in forward.attrs if name not in BUGS}
+        entries = as_entries(definition.infer(*arguments, **attrs))
         return flattened(definition.outputs, forward.output_counts, entries)
     if definition.host or forward.needs_values:
         return []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Collection, Iterator
 
-from ..errors import warn_once
+from .. import bugs
 from ..ops import lookup
 from ..values import is_floating
 from . import names
@@ -51,11 +51,10 @@ def _copy(op: Operator, twins: dict[str, str]) -> Operator:
     slots = _renamed(op.inputs, twins), _renamed(op.outputs, twins)
     copy = Operator(op.block, op.type, *slots, {**op.attrs, "op_role": OpRole.Backward})
     copy.origin, copy.extras["draws like"] = op.origin, op.identity
-    if op.type in _BATCH_NORMS and not (op.attrs["is_test"] or op.attrs["use_global_stats"]):
-        warn_once(
-            "Paddle 1.8.5 updates the running statistics of a recomputed batch norm twice in each "
-            "step, so this does too."
-        )
+    updates = op.type in _BATCH_NORMS and not (op.attrs["is_test"] or op.attrs["use_global_stats"])
+    if updates and not bugs.met("recomputed_batch_norm", op.origin):
+        for slot in ("MeanOut", "VarianceOut"):  # the first pass has updated the statistics
+            copy.outputs[slot] = [_twin(op.block, name) for name in op.output(slot)]
     return copy
 
 

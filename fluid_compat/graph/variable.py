@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..errors import PACKAGE, located, user_origin, warn_once
+from .. import bugs
+from ..errors import PACKAGE, located, user_origin
 from ..values import Spec, VarType, numpy_dtype, var_type
 from . import hooks, names
 from .symbolic import Symbolic
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
 NO_VALUE = (
     "{name!r} is a graph Variable and has no value yet. To read it, put it in the fetch_list of "
     "Executor.run. To compute on it with NumPy inside the graph, use fluid.layers.py_func."
-)
-ALWAYS_TRUE = (
-    "A Variable is always true in Python, so this `if` or `while` ignores the comparison. "
-    "To branch on its value, use fluid.layers.cond."
 )
 TRUTH_OPS = ("less_", "greater_", "equal", "not_equal", "logical_")
 # Changing one of these changes what a run does.
@@ -105,7 +102,7 @@ class Variable(Symbolic):
     def __bool__(self) -> bool:
         compares = self.op is not None and self.op.type.startswith(TRUTH_OPS)
         if compares and not sys._getframe(1).f_code.co_filename.startswith(PACKAGE):
-            warn_once(ALWAYS_TRUE)
+            bugs.met("comparison_is_true")
         return True  # legacy code writes `if bias:` for `if bias is not None:`
 
     def _no_value(self, *_: Any, **__: Any) -> NoReturn:

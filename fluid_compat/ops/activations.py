@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..values import Array, SelectedRows, Value, data_of, is_floating
-from .base import like_first, lookup, op
+from ..values import Array, SelectedRows, Value, is_floating
+from .base import like_first, lookup, notice, op
 from .real_rows import filled, row_count, rows_like
 from .rounding import quotient, square_root
 from .slopes import differentiated_as, with_slope
@@ -27,23 +27,25 @@ def clamped(x: Array, low: Array, high: Array) -> Array:
     return jnp.where(x <= low, low, jnp.where(x >= high, high, x))
 
 
-def _leaky_relu(x: Array, *, alpha: float = 0.02) -> Array:
+def _leaky_relu(x: Array, *, alpha: float = 0.02, leaky_relu_gradient: bool = False) -> Array:
     if 0 < alpha <= 1:
         return jnp.where(x > 0, x, alpha * x)
-    # Paddle takes the larger of the two lines, and picks the slope by the result's sign.
+    # Paddle takes the larger of the two lines, and its bug picks the slope by the result's sign.
     out = jnp.maximum(x, alpha * x)
-    return with_slope(out, x, jnp.where(out > 0, 1, x.dtype.type(alpha)))
+    is_identity = out > 0 if leaky_relu_gradient else x > alpha * x
+    return with_slope(out, x, jnp.where(is_identity, 1, x.dtype.type(alpha)))
 
 
 def _exponential_below_zero(x: Array, alpha: float) -> Array:
     return jnp.where(x > 0, x, alpha * jnp.expm1(jnp.where(x > 0, 0, x)))
 
 
-def _elu(x: Array, *, alpha: float = 1.0) -> Array:
+def _elu(x: Array, *, alpha: float = 1.0, elu_gradient: bool = False) -> Array:
     out = _exponential_below_zero(x, alpha)
     if alpha >= 0:
         return out
-    return differentiated_as(jnp.maximum(x, 0) + jnp.minimum(alpha * jnp.expm1(x), 0), out)
+    value = jnp.maximum(x, 0) + jnp.minimum(alpha * jnp.expm1(x), 0)
+    return differentiated_as(value, out) if elu_gradient else value
 
 
 def _selu(
@@ -59,24 +61,34 @@ def _gelu(x: Array, *, approximate: bool = False) -> Array:
 
 
 def _hard_swish(
-    x: Array, *, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0
+    x: Array,
+    *,
+    threshold: float = 6.0,
+    scale: float = 6.0,
+    offset: float = 3.0,
+    hard_swish_gradient: bool = False,
 ) -> Array:
     out = x * clamped(x + offset, 0, threshold) / scale
-    # Past the threshold Paddle's slope is 1, whatever the scale.
-    return differentiated_as(out, jnp.where(x + offset < threshold, out, x))
+    if hard_swish_gradient:
+        return differentiated_as(out, jnp.where(x + offset < threshold, out, x))
+    return out
 
 
-def _soft_relu(x: Array, *, threshold: float = 40.0) -> Array:
+def _soft_relu(x: Array, *, threshold: float = 40.0, soft_relu_gradient: bool = False) -> Array:
     out = jax.nn.softplus(jnp.clip(x, -threshold, threshold))
-    return with_slope(out, x, -jnp.expm1(-out) * (abs(out) < threshold))
+    is_inside = abs(out if soft_relu_gradient else x) < threshold
+    return with_slope(out, x, -jnp.expm1(-out) * is_inside)
 
 
-def _mish(x: Array, *, threshold: float = 20.0) -> Array:
+def _mish(x: Array, *, threshold: float = 20.0, mish_gradient: bool = False) -> Array:
     soft = jax.nn.softplus(x)
     if threshold > 0:
         soft = jnp.where(x > threshold, x, jnp.where(x < -threshold, jnp.exp(x), soft))
     gate = jnp.tanh(soft)
-    return with_slope(x * gate, x, gate - x * (1 - gate * gate) * jnp.expm1(-soft))
+    rise = -jnp.expm1(-soft)  # softplus's slope
+    if threshold > 0 and not mish_gradient:
+        rise = jnp.where(x > threshold, 1, jnp.where(x < -threshold, soft, rise))
+    return with_slope(x * gate, x, gate + x * (1 - gate * gate) * rise)
 
 
 def _softshrink(x: Array, **attrs: float) -> Array:
@@ -148,16 +160,21 @@ for _name, _function in ON_NUMBERS.items():
 lookup("softshrink").attrs["lambda"] = 0.5  # type: ignore[union-attr]
 
 
-@op("round", infer=like_first, lod="X", ragged="X")
-def round_halves(x: Value, *, halves_away: bool = False) -> Value:
-    """Paddle 1.8.5 rounds 32 bytes at a time with halves to even, and the rest away from zero.
-
-    `halves_away` is for Paddle 2, which rounds all of them away from zero.
-    """
-    data = data_of(x)
+# `halves_away` is in the 2.x models that version 0.1 saved again.
+@op("round", infer=like_first, lod="X", ragged="X", ignore="halves_away")
+def round_away(x: Value, *, round_halves: bool = False) -> Value:
+    """Halves go away from zero. Paddle's bug sends them to even in each full 32 bytes."""
+    data = filled(x)
     away = jax.lax.round(data, jax.lax.RoundingMethod.AWAY_FROM_ZERO)
-    if halves_away:
+    notice("round_halves", abs(away - jnp.round(data)) > 0)
+    if not round_halves:
         return rows_like(x, away)
+    return round_as_paddle(x)
+
+
+def round_as_paddle(x: Value) -> Value:
+    data = filled(x)
+    away = jax.lax.round(data, jax.lax.RoundingMethod.AWAY_FROM_ZERO)
     count, lanes = row_count(x) * math.prod(x.shape[1:]), 32 // x.dtype.itemsize
     in_full_lanes = jnp.arange(data.size).reshape(x.shape) < count - count % lanes
     return rows_like(x, jnp.where(in_full_lanes, jnp.round(data), away))

@@ -100,10 +100,20 @@ def _with_wider_groups(kernel: Array, groups: int) -> Array:
 
 def _by_group(x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int]) -> Array:
     """A plain convolution per group. In a `lax` loop they compile sooner, but run far slower."""
-    if (groups := x.shape[-1] // kernel.shape[-2]) > FEW_GROUPS:
-        kernel = _with_wider_groups(kernel, groups)
-    parts = (jnp.split(each, x.shape[-1] // kernel.shape[-2], -1) for each in (x, kernel))
-    return jnp.concatenate([_native(a, b, windows, spread) for a, b in zip(*parts)], -1)
+
+    def each(x: Array, kernel: Array) -> Array:
+        parts = (jnp.split(array, x.shape[-1] // kernel.shape[-2], -1) for array in (x, kernel))
+        return jnp.concatenate([_native(a, b, windows, spread) for a, b in zip(*parts)], -1)
+
+    if (groups := x.shape[-1] // kernel.shape[-2]) <= FEW_GROUPS:
+        return each(x, kernel)
+    # The zeros between joined groups would carry an infinity from one to the others, as NaN.
+    is_finite = jnp.isfinite(x)
+    out = each(jnp.where(is_finite, x, 0), _with_wider_groups(kernel, groups))
+    rest = jax.lax.stop_gradient((jnp.where(is_finite, 0, x), kernel))
+    return out + jax.lax.cond(
+        is_finite.all(), lambda: jnp.zeros_like(out), lambda: _native(*rest, windows, spread)
+    )
 
 
 def _by_phase(x: Array, kernel: Array, windows: Sequence[Window], spread: Sequence[int]) -> Array:

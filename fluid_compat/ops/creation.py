@@ -13,14 +13,16 @@ from .base import NeedsHost, like_first, op, sizes_from
 FP32 = int(VarType.FP32)
 
 
-def _number(value: float, str_value: str, dtype: np.dtype) -> Any:
+def _number(value: float, str_value: str, dtype: np.dtype, zeroes_words: bool = False) -> Any:
     """`str_value` carries what a float32 attribute cannot, such as a large int64."""
     if not str_value:
         return np.array(value).astype(dtype)
     if dtype.kind in "iu" and str_value.lstrip("-").isdigit():
         return np.array(int(str_value)).astype(dtype)
-    # Paddle reads it with a C++ stream, which gives 0 for any word, "inf" and "nan" included.
-    return np.array(0 if str_value.lstrip("-").isalpha() else float(str_value)).astype(dtype)
+    is_word = str_value.lstrip("-").isalpha()  # "inf" or "nan"
+    return np.array(
+        0 if is_word and (zeroes_words or dtype.kind != "f") else float(str_value)
+    ).astype(dtype)
 
 
 def sized_spec(*inputs: Any, shape: Sequence[int] = (), dtype: int = FP32, **_: Any) -> Spec:
@@ -51,9 +53,11 @@ def fill_constant(
     dtype: int = FP32,
     value: float = 0.0,
     str_value: str = "",
+    fill_constant_infinity: bool = False,
     xp: Any,
 ) -> Array:
-    number = _number(value, str_value, numpy_dtype(dtype)) if given is None else given.reshape(())
+    number = _number(value, str_value, numpy_dtype(dtype), fill_constant_infinity)
+    number = number if given is None else given.reshape(())
     return xp.full(known_sizes(shape, shape_tensor, shape_pieces), number, numpy_dtype(dtype))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..values import Array, SelectedRows, Spec, Value, is_floating
 from ..values.sparse import Sparse
-from .base import check, like_first, op, same_dtype
+from .base import check, like_first, notice, op, same_dtype
 from .rounding import quotient
 
 Shape = tuple[int, ...]
@@ -79,11 +79,6 @@ def _floor_divide(x: Array, y: Array, xp: Any) -> Array:
     return xp.trunc(_divide(x, y, xp)) if is_floating(x.dtype) else _divide(x, y, xp)
 
 
-def _equal(x: Array, y: Array) -> Array:
-    # Paddle takes floats within 1e-8 for equal, which also makes inf differ from inf.
-    return abs(x - y) < 1e-8 if is_floating(x.dtype) else x == y
-
-
 ARITHMETIC: dict[str, Callable[[Array, Array, Any], Array]] = {
     "add": lambda x, y, xp: x + y,
     "sub": lambda x, y, xp: x - y,
@@ -101,8 +96,6 @@ PREDICATES: dict[str, Callable[[Array, Array], Array]] = {
     "less_equal": operator.le,
     "greater_than": operator.gt,
     "greater_equal": operator.ge,
-    "equal": _equal,
-    "not_equal": lambda x, y: ~_equal(x, y),
     "logical_and": lambda x, y: (x != 0) & (y != 0),
     "logical_or": lambda x, y: (x != 0) | (y != 0),
     "logical_xor": lambda x, y: (x != 0) ^ (y != 0),
@@ -130,6 +123,35 @@ def _register_predicate(op_type: str, function: Callable[[Array, Array], Array])
         return function(*aligned(x, y, axis))
 
 
+def are_equal(x: Array, y: Array, equal_infinities: bool, equal_small_numbers: bool) -> Array:
+    """With its two bugs, Paddle asks whether floats are within 1e-8, which inf and inf are not."""
+    same = x == y
+    if is_floating(x.dtype):
+        notice("equal_infinities", same & (abs(x) == np.inf))
+        notice("equal_small_numbers", ~same & (abs(x - y) < 1e-8))
+        same = same & (abs(x) != np.inf) if equal_infinities else same
+        same = same | (abs(x - y) < 1e-8) if equal_small_numbers else same
+    return same
+
+
+def _register_equality(op_type: str, is_negated: bool) -> None:
+    infer = lambda x, y, axis, **_: _result_spec(x, y, axis=axis, dtype=np.dtype(bool))  # noqa: E731
+
+    @op(op_type, "X Y", infer=infer, lod="X", rowwise=row_slots)
+    def equality(
+        x: Array,
+        y: Array,
+        *,
+        axis: int = -1,
+        equal_infinities: bool = False,
+        equal_small_numbers: bool = False,
+    ) -> Array:
+        same = are_equal(*aligned(x, y, axis), equal_infinities, equal_small_numbers)
+        return ~same if is_negated else same
+
+
+_register_equality("equal", is_negated=False)
+_register_equality("not_equal", is_negated=True)
 for _name, _function in ARITHMETIC.items():
     _register_arithmetic(_name, _function)
 for _name, _predicate in PREDICATES.items():

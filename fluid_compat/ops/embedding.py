@@ -27,7 +27,12 @@ def _spec(table: Spec, ids: Spec, **_: Any) -> Spec:
 
 @op("lookup_table_v2", "W Ids", lod="Ids", rowwise="Ids", ignore=STORAGE)
 def lookup_table_v2(
-    table: Array, ids: Array, *, padding_idx: int = NO_PADDING, is_sparse: bool = False
+    table: Array,
+    ids: Array,
+    *,
+    padding_idx: int = NO_PADDING,
+    is_sparse: bool = False,
+    sparse_padding_row: bool = False,
 ) -> Array:
     if table.ndim != 2:
         raise ValueError("the table must have two dimensions")
@@ -38,19 +43,36 @@ def lookup_table_v2(
 
 @op("lookup_table", "W Ids", infer=_spec, lod="Ids", rowwise="Ids", ignore=STORAGE)
 def lookup_table(
-    table: Array, ids: Array, *, padding_idx: int = NO_PADDING, is_sparse: bool = False
+    table: Array,
+    ids: Array,
+    *,
+    padding_idx: int = NO_PADDING,
+    is_sparse: bool = False,
+    sparse_padding_row: bool = False,
 ) -> Array:
     return lookup_table_v2(table, ids.reshape(_without_last(ids)), padding_idx=padding_idx)
 
 
 @gradient_of("lookup_table", "lookup_table_v2")
 def _rows_gradient(
-    table: Array, ids: Array, d_out: Array, *, padding_idx: int, is_sparse: bool
+    table: Array,
+    ids: Array,
+    d_out: Array,
+    *,
+    padding_idx: int,
+    is_sparse: bool,
+    sparse_padding_row: bool,
 ) -> Any:
     if not is_sparse:
         return NotImplemented
-    # Unlike the dense gradient, Paddle's sparse one includes the padding row.
-    return {"W": SelectedRows(ids.ravel(), d_out.reshape(-1, table.shape[1]), table.shape[0])}
+    rows, values = ids.ravel(), d_out.reshape(-1, table.shape[1])
+    if padding_idx != NO_PADDING and not sparse_padding_row:
+        is_padding = rows == padding_idx
+        rows, values = (
+            jnp.where(is_padding, len(table), rows),
+            jnp.where(is_padding[:, None], 0, values),
+        )
+    return {"W": SelectedRows(rows, values, table.shape[0])}
 
 
 @op("merge_selected_rows", sparse=True, infer=lambda x: Spec(x.shape, x.dtype))

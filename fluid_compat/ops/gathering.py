@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Spec, Value, data_of
-from .base import canonical_axis, check_range, like_first, op, same_dtype
+from .base import canonical_axis, check_range, like_first, notice, op, same_dtype
 from .real_rows import (
     checked_indices,
     exact_data,
@@ -46,13 +46,16 @@ def _gather_spec(x: Spec, index: Spec, **_: Any) -> Spec:
 
 
 @op("gather", "X Index", infer=_gather_spec, ragged="X Index")
-def gather(x: Value, index: Value, *, overwrite: bool = True, xp: Any) -> Value:
+def gather(
+    x: Value, index: Value, *, overwrite: bool = True, gather_gradient: bool = False, xp: Any
+) -> Value:
     rows = _rows_named(index, x)
     out = xp.take(data_of(x), rows, 0, mode="clip")
     if overwrite and isinstance(out, jax.core.Tracer):
-        # A row that is read twice gets only the gradient of its last reading.
-        last = _is_last(rows, x.shape[0]).reshape(-1, *[1] * (x.ndim - 1))
-        out = differentiated_as(out, jnp.where(last, out, 0))
+        notice("gather_gradient", ~_is_last(rows, x.shape[0]) & (rows < x.shape[0]))
+        if gather_gradient:
+            last = _is_last(rows, x.shape[0]).reshape(-1, *[1] * (x.ndim - 1))
+            out = differentiated_as(out, jnp.where(last, out, 0))
     return rows_like(index, out, lod=False)
 
 
@@ -87,7 +90,14 @@ def gather_nd(x: Value, index: Value) -> Value:
 
 
 @op("scatter", "X Ids Updates", infer=like_first, ragged="X Ids Updates")
-def scatter(x: Value, index: Value, updates: Value, *, overwrite: bool = True) -> Value:
+def scatter(
+    x: Value,
+    index: Value,
+    updates: Value,
+    *,
+    overwrite: bool = True,
+    scatter_gradient: bool = False,
+) -> Value:
     same_dtype(x, updates)
     index, updates = padded_alike([index, updates])
     if updates.shape != (index.shape[0], *x.shape[1:]):
@@ -98,8 +108,9 @@ def scatter(x: Value, index: Value, updates: Value, *, overwrite: bool = True) -
         out = data.at[winners].set(values, mode="drop")
     else:
         out = data.at[rows].set(0, mode="drop").at[rows].add(values, mode="drop")
-    # Paddle's gradient is that of an addition: it reaches replaced rows and lost updates too.
-    return rows_like(x, differentiated_as(out, data.at[rows].add(values, mode="drop")), lod=False)
+    if scatter_gradient:  # that of an addition
+        out = differentiated_as(out, data.at[rows].add(values, mode="drop"))
+    return rows_like(x, out, lod=False)
 
 
 @op("scatter_nd_add", "X Index Updates", infer=like_first, lod="X", ragged="X Index Updates")

@@ -21,11 +21,13 @@ def gumbel_softmax(
     temperature: float = 1.0,
     hard: bool = False,
     axis: int = -1,
+    gumbel_softmax_gradient: bool = False,
     rng: Random,
 ) -> Array:
     """A temperature given as a tensor can be annealed without compiling again."""
     if given is not None:
         temperature = given.reshape(())
         check(temperature > 0, "the temperature must be greater than 0")
-    # Paddle's gradient is softmax's own, not divided by the temperature, and users tuned for it.
-    return sample(x, rng.key(), temperature, hard, axis, chain_temperature=False)
+    return sample(
+        x, rng.key(), temperature, hard, axis, chain_temperature=not gumbel_softmax_gradient
+    )

@@ -74,13 +74,19 @@ def log_loss(predicted: Array, label: Array, *, epsilon: float) -> Array:
     rowwise="X Y InsideWeight OutsideWeight",
 )
 def smooth_l1_loss(
-    x: Array, y: Array, inside: Array, outside: Array, *, sigma: float = 1.0
+    x: Array,
+    y: Array,
+    inside: Array,
+    outside: Array,
+    *,
+    sigma: float = 1.0,
+    smooth_l1_outside_weight: bool = False,
 ) -> tuple[Array, Array]:
     matching(x, y, inside, outside)
     if inside is not None and outside is None:
         raise ValueError("an inside weight needs an outside weight too")
-    weighted = inside is not None  # Paddle drops an outside weight that is alone
-    difference = (x - y) * inside if weighted else x - y
+    weighted = (inside if smooth_l1_outside_weight else outside) is not None
+    difference = x - y if inside is None else (x - y) * inside
     size, knee = abs(difference), 1 / sigma**2
     loss = jnp.where(size < knee, 0.5 * sigma**2 * difference**2, size - 0.5 * knee)
     return difference, as_matrix(loss * outside if weighted else loss).sum(1, keepdims=True)

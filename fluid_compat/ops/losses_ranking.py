@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Spec, Value
-from .base import check_range, like_first, op, same_dtype
+from .base import check_range, like_first, notice, op, same_dtype
 from .losses import as_matrix, both_like_first, column_spec, logistic_loss, matching
 from .real_rows import only_real, real_rows, with_rows_of
 from .slopes import differentiated_as
@@ -43,13 +43,14 @@ def margin_rank_loss(left: Array, right: Array, label: Array, *, margin: float =
     lod="X",
     rowwise="X Label",
 )
-def bpr_loss(x: Array, label: Array) -> Array:
+def bpr_loss(x: Array, label: Array, *, large_bpr_loss: bool = False) -> Array:
     chosen, _ = class_labels(x, label, -1, None)
     leads = x - picked(x, chosen, -1)
     losses = jax.nn.softplus(leads)
-    # Paddle takes an exponential that overflows to be 1e20.
     overflows = leads > math.log(jnp.finfo(x.dtype).max)
-    losses = differentiated_as(jnp.where(overflows, math.log(1e20), losses), losses)
+    notice("large_bpr_loss", overflows)
+    if large_bpr_loss:
+        losses = differentiated_as(jnp.where(overflows, math.log(1e20), losses), losses)
     others = jnp.where(np.arange(x.shape[-1]) == chosen, 0, losses)
     return others.sum(-1, keepdims=True) / (x.shape[-1] - 1)
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Spec
-from .base import canonical_axis, like_first, op, same_dtype
+from .base import canonical_axis, like_first, notice, op, same_dtype
 from .reshaping import rows_unless_first
 
 Shape = tuple[int, ...]
@@ -120,8 +120,12 @@ def _two_axes(dim1: int, dim2: int, rank: int) -> tuple[int, int]:
 
 
 @op("trace", "Input")
-def trace(x: Array, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Array:
-    plane = sorted(_two_axes(dim1, dim2, x.ndim))  # their order makes no difference in Paddle
+def trace(
+    x: Array, *, offset: int = 0, dim1: int = -2, dim2: int = -1, trace_order_of_axes: bool = False
+) -> Array:
+    plane = list(_two_axes(dim1, dim2, x.ndim))
+    notice("trace_order_of_axes", offset != 0 and plane != sorted(plane))
+    plane = sorted(plane) if trace_order_of_axes else plane
     out = jnp.diagonal(x, offset, *plane).sum(-1, x.dtype)
     return out.reshape(out.shape or (1,))
 
@@ -133,7 +137,7 @@ def diag(vector: Array) -> Array:
     return jnp.diag(vector)
 
 
-@op("diag_embed", "Input")
+@op("diag_embed", "Input", differentiable=True)
 def diag_embed(x: Array, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Array:
     places, size = np.arange(x.shape[-1]), x.shape[-1] + abs(offset)
     blank = jnp.zeros((*x.shape[:-1], size, size), x.dtype)

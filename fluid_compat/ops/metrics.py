@@ -8,8 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Spec, Value
-from .base import check, check_range, op
+from .base import check, check_range, notice, op
 from .real_rows import only_real, real_rows
+
+
+def average_precision(positives: Array, negatives: Array, xp: Any) -> Array:
+    """The area under the precision-recall curve, from the counts in each bin of the score."""
+    hits, misses = (counts[::-1].astype(np.float64) for counts in (positives, negatives))
+    precisions = xp.cumsum(hits) / xp.maximum(xp.cumsum(hits + misses), 1)
+    return (hits * precisions).sum() / xp.maximum(hits.sum(), 1)
 
 
 def _area_under_roc(positives: Array, negatives: Array) -> Array:
@@ -38,7 +45,9 @@ def _counted(state: Array, batch: Array, slide_steps: int) -> tuple[Array, Array
     return flat.reshape(state.shape), total
 
 
-def _auc_spec(_: Spec, __: Spec, *counters: Spec, num_thresholds: int, slide_steps: int) -> Any:
+def _auc_spec(
+    _: Spec, __: Spec, *counters: Spec, num_thresholds: int, slide_steps: int, **___: Any
+) -> Any:
     kept = (
         each.with_shape(each.shape if slide_steps else (1, num_thresholds + 1)) for each in counters
     )
@@ -51,7 +60,7 @@ def _auc_spec(_: Spec, __: Spec, *counters: Spec, num_thresholds: int, slide_ste
     "AUC StatPosOut StatNegOut",
     infer=_auc_spec,
     ragged="Predict Label",
-    ignore="curve",  # Paddle's kernel gives the ROC curve whatever it says
+    choices={"curve": ("ROC", "PR")},
 )
 def auc(
     predictions: Value,
@@ -61,6 +70,8 @@ def auc(
     *,
     num_thresholds: int = 8191,
     slide_steps: int = 1,
+    curve: str = "ROC",
+    auc_precision_recall: bool = False,
 ) -> tuple[Array, Array, Array]:
     (scores, label), real = real_rows(predictions, labels)
     if scores.ndim != 2 or label.size != len(scores):
@@ -74,7 +85,9 @@ def auc(
         _counted(state, empty.at[bins].add((chosen & real).astype(np.int64)), slide_steps)
         for state, chosen in ((positives, label > 0), (negatives, label == 0))
     )
-    return _area_under_roc(hits, misses), positives, negatives
+    is_roc = curve == "ROC" or auc_precision_recall
+    area = _area_under_roc(hits, misses) if is_roc else average_precision(hits, misses, jnp)
+    return area.reshape(1), positives, negatives
 
 
 def _tally(classes: Array, weights: Array, size: int) -> Array:
@@ -178,7 +191,12 @@ def precision_recall(
     host=True,  # it compares within each query, where compiled code would compare all rows
 )
 def positive_negative_pair(
-    scores: Array, labels: Array, queries: Array, *others: Array, column: int = 0
+    scores: Array,
+    labels: Array,
+    queries: Array,
+    *others: Array,
+    column: int = 0,
+    ranked_pair_ties: bool = False,
 ) -> tuple[Array, ...]:
     *earlier, weights = others
     weights = np.ones(len(scores)) if weights is None else weights
@@ -186,10 +204,13 @@ def positive_negative_pair(
         raise ValueError("it needs one label, query and weight for each row of scores")
     totals = np.array([0.0 if count is None else count.item() for count in earlier])
     table = np.stack([scores[:, column], labels.ravel(), weights.ravel()])
+    ties = 0.0
     for query in np.unique(queries):
         score, label, weight = table[:, queries.ravel() == query]
         better, worse = np.nonzero(label[:, None] > label)
         lead, share = score[better] - score[worse], (weight[better] + weight[worse]) / 2
-        # A tie counts as negative as well as neutral.
-        totals += [share[lead > 0].sum(), share[lead <= 0].sum(), share[lead == 0].sum()]
+        totals[:2] += [share[lead > 0].sum(), share[lead < 0].sum()]
+        ties += share[lead == 0].sum()
+    notice("ranked_pair_ties", ties != 0)
+    totals[1:] += [ties * ranked_pair_ties, ties]
     return tuple(totals.astype(scores.dtype)[:, None])

@@ -97,11 +97,13 @@ def group_norm(
     groups: int,
     epsilon: float = 1e-5,
     data_layout: str = "NCHW",
+    group_norm_gradient: bool = False,
 ) -> tuple[Array, Array, Array]:
     check_channels(x, data_layout, scale, bias)
     last = to_channels_last(widened(x), data_layout)
-    # Without a scale, Paddle's gradient leaves out the path through the mean.
-    out, mean, variance = _by_groups(last, groups, epsilon, fixed_mean=scale is None)
+    out, mean, variance = _by_groups(
+        last, groups, epsilon, fixed_mean=group_norm_gradient and scale is None
+    )
     out = from_channels_last(_affine(out, scale, bias, x.dtype), data_layout)
     return out, mean.astype(x.dtype), variance.astype(x.dtype)
 

@@ -1,8 +1,7 @@
-"""Ops whose gradient in Paddle is not their slope: statistics sent as gradients, or a shortcut."""
+"""Ops whose gradient is not their whole slope: it carries statistics, or holds a part fixed."""
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import jax
@@ -14,6 +13,7 @@ from .base import canonical_axis, like_first, op
 from .conv_geometry import LAYOUTS
 from .norm_batch import check_channels
 from .real_rows import only_real, outermost_sequence, real_rows, with_rows_of
+from .slopes import with_slope
 
 
 @jax.custom_vjp
@@ -97,12 +97,6 @@ def continuous_value_model(batch: Value, counts: Value, *, use_cvm: bool = True)
     return with_rows_of(batch, _with_gradients(y, x[:, :2], sent))
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(3, 4))
-def _spectrally_normalised(w: Array, u: Array, v: Array, steps: int, eps: float) -> Array:
-    u, v = _singular_vectors(w, u, v, steps, eps)
-    return w / (u @ w @ v)
-
-
 def _singular_vectors(w: Array, u: Array, v: Array, steps: int, eps: float) -> tuple[Array, Array]:
     def unit(vector: Array) -> Array:
         return vector / (jnp.linalg.norm(vector) + eps)
@@ -114,22 +108,26 @@ def _singular_vectors(w: Array, u: Array, v: Array, steps: int, eps: float) -> t
     return jax.lax.fori_loop(0, steps, step, (u, v))
 
 
-@_spectrally_normalised.defjvp
-def _spectral_jvp(steps: int, eps: float, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    w, u, v = primals
-    u, v = _singular_vectors(jax.lax.stop_gradient(w), u, v, steps, eps)
-    sigma = u @ w @ v
-    # Paddle's formula, which is the true slope only where the output's gradient is uniform.
-    return w / sigma, tangents[0] * (1 - jnp.outer(u, v) * w.sum() / sigma) / sigma
-
-
 @op("spectral_norm", "Weight U V", infer=like_first, lod="Weight")
 def spectral_norm(
-    weight: Array, u: Array, v: Array, *, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
+    weight: Array,
+    u: Array,
+    v: Array,
+    *,
+    dim: int = 0,
+    power_iters: int = 1,
+    eps: float = 1e-12,
+    spectral_norm_gradient: bool = False,
 ) -> Array:
     moved = jnp.moveaxis(weight, canonical_axis(dim, weight.ndim), 0)
     matrix = moved.reshape(len(moved), -1)
     if matrix.shape != (u.size, v.size):
         raise ValueError(f"U and V need {matrix.shape[0]} and {matrix.shape[1]} elements")
-    out = _spectrally_normalised(matrix, u.ravel(), v.ravel(), power_iters, eps)
+    u, v = _singular_vectors(
+        *jax.lax.stop_gradient((matrix, u.ravel(), v.ravel())), power_iters, eps
+    )
+    sigma = u @ matrix @ v
+    out = matrix / sigma
+    if spectral_norm_gradient:
+        out = with_slope(out, matrix, (1 - jnp.outer(u, v) * matrix.sum() / sigma) / sigma)
     return jnp.moveaxis(out.reshape(moved.shape), 0, dim)

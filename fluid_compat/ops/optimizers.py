@@ -34,15 +34,15 @@ def _touched_rows(update: Update, grad: Value, *tables: Array) -> tuple[Value, .
     return tuple(RowUpdate(table, grad.with_values(new)) for table, new in zip(tables, rows))
 
 
-def _as_searched(grad: Value, cpu_fault: bool) -> Array:
-    """The dense gradient that Paddle's Momentum and RMSProp see on the CPU.
+def _as_searched(grad: Value, misses_rows: bool) -> Array:
+    """The dense gradient or, if it `misses_rows`, what Paddle's CPU kernels see of it.
 
     They find a sparse gradient's rows by bisection, but sort the rows only when an id repeats.
     Otherwise the rows that the search misses get no gradient.
     """
     if not isinstance(grad, SelectedRows):
         return grad
-    if not cpu_fault:
+    if not misses_rows:
         return grad.to_dense()
     rows = jnp.asarray(grad.rows)[jnp.argsort(grad.rows == grad.height, stable=True)]
     count, ordered = jnp.sum(rows < grad.height), jnp.sort(rows)
@@ -79,9 +79,9 @@ def momentum(
     *,
     mu: float,
     use_nesterov: bool = False,
-    cpu_fault: bool = False,
+    momentum_sparse_rows: bool = False,
 ) -> tuple[Array, Array]:
-    grad = _as_searched(grad, cpu_fault)
+    grad = _as_searched(grad, momentum_sparse_rows)
     velocity = mu * velocity + grad
     return param - _rate(rate, param) * (
         grad + mu * velocity if use_nesterov else velocity
@@ -135,11 +135,12 @@ def adam(
     beta2: float = 0.999,
     epsilon: float = 1e-8,
     lazy_mode: bool = False,
+    adam_sparse_bias_correction: bool = False,
 ) -> tuple[Value, ...]:
     decay1 = beta1 if given1 is None else _rate(given1, param)
     decay2 = beta2 if given2 is None else _rate(given2, param)
     next1, next2 = power1 * decay1, power2 * decay2
-    if isinstance(grad, SelectedRows):  # Paddle's sparse kernel advances the powers first
+    if adam_sparse_bias_correction and isinstance(grad, SelectedRows):
         power1, power2 = next1, next2
     # Epsilon is added before the bias correction, unlike in the paper.
     step = _rate(rate, param) * _rate(jnp.sqrt(1 - power2) / (1 - power1), param)
@@ -235,11 +236,12 @@ def adadelta(
     *,
     rho: float = 0.95,
     epsilon: float = 1e-6,
+    adadelta_step: bool = False,
 ) -> tuple[Array, ...]:
-    slopes = rho * slopes + (1 - rho) * grad * grad
+    slopes, earlier = rho * slopes + (1 - rho) * grad * grad, steps
     steps = rho * steps + (1 - rho) * (steps + epsilon) / (slopes + epsilon) * grad * grad
-    # Unlike the paper, Paddle takes its step with the average that it has just updated.
-    return param - jnp.sqrt((steps + epsilon) / (slopes + epsilon)) * grad, slopes, steps
+    average = steps if adadelta_step else earlier
+    return param - jnp.sqrt((average + epsilon) / (slopes + epsilon)) * grad, slopes, steps
 
 
 @optimizer(
@@ -260,9 +262,9 @@ def rmsprop(
     epsilon: float = 1e-10,
     momentum: float = 0.0,
     centered: bool = False,
-    cpu_fault: bool = False,
+    rmsprop_sparse_rows: bool = False,
 ) -> tuple[Array, ...]:
-    grad = _as_searched(grad, cpu_fault)
+    grad = _as_searched(grad, rmsprop_sparse_rows)
     spread = mean_square = decay * mean_square + (1 - decay) * grad * grad
     if centered:
         mean = decay * mean + (1 - decay) * grad
@@ -329,8 +331,12 @@ def dpsgd(
     batch_size: float = 16.0,
     sigma: float = 1.0,
     seed: int = 0,
+    dpsgd_noise: bool = False,
     rng: Random,
 ) -> Array:
-    # As in Paddle, one draw serves the whole tensor.
-    noise = rng.normal((), np.float32).astype(param.dtype) * sigma / batch_size
+    noise = (
+        rng.normal(() if dpsgd_noise else param.shape, np.float32).astype(param.dtype)
+        * sigma
+        / batch_size
+    )
     return param - _rate(rate, param) * (grad / jnp.maximum(_norm(grad) / clip, 1) + noise)

@@ -26,17 +26,20 @@ def adam_2x(
     epsilon: float = 1e-8,
     lazy_mode: bool = False,
     coeff: float = 0.0,
+    adam_sparse_bias_correction: bool = False,
 ) -> tuple[Value, ...]:
     """Adam with epsilon added after the bias correction; `coeff` is AdamW's weight decay."""
     if coeff:
         param = param * (1 - rate.astype(param.dtype) * coeff)
-    # Fluid's op adds epsilon before the correction. Both correct a sparse step one step ahead.
-    power = power2 * beta2 if isinstance(grad, SelectedRows) else power2
+    # Fluid's op adds epsilon before the correction.
+    is_ahead = adam_sparse_bias_correction and isinstance(grad, SelectedRows)
+    power = power2 * beta2 if is_ahead else power2
     scaled = (epsilon * jnp.sqrt(1 - power)).astype(param.dtype)
-    if isinstance(grad, SelectedRows) and not lazy_mode:  # the other rows get Fluid's formula
+    if is_ahead and not lazy_mode:  # that kernel gives the other rows Fluid's formula
         touched = grad.with_values(jnp.ones_like(grad.values)).to_dense() > 0
         scaled = jnp.where(touched, scaled, epsilon)
     options: Any = {"beta1": beta1, "beta2": beta2, "epsilon": scaled, "lazy_mode": lazy_mode}
+    options["adam_sparse_bias_correction"] = is_ahead
     return adam(param, grad, rate, first, second, power1, power2, None, None, **options)
 
 

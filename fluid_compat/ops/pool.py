@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Spec
-from .base import check_range, op
+from .base import check_range, notice, op
 from .conv_geometry import (
     WINDOW_CHOICES,
     Window,
@@ -164,6 +164,7 @@ def unpool(
     ksize: Sequence[int],
     strides: Sequence[int] = (1, 1),
     paddings: Sequence[int] = (0, 0),
+    unpool_gradient: bool = False,
 ) -> Array:
     if x.shape != indices.shape:
         raise ValueError("it needs one index for each element")
@@ -171,9 +172,12 @@ def unpool(
     planes, area, held = shape[0] * shape[1], shape[2] * shape[3], math.prod(x.shape[2:])
     check_range(indices, area, "index")
     x, where = x.reshape(planes, held), (np.arange(planes)[:, None], indices.reshape(planes, held))
-    # Where an index repeats, the last value stays, yet each of them gets the gradient.
+    # Where an index repeats, the last value stays.
     last = jnp.full((planes, area), -1, np.int32).at[where].max(np.arange(held, dtype=np.int32))
-    values = differentiated_as(jnp.where(last[where] == np.arange(held), x, 0), x)
+    stays = last[where] == np.arange(held)
+    notice("unpool_gradient", ~stays)
+    values = jnp.where(stays, x, 0)
+    values = differentiated_as(values, x) if unpool_gradient else values
     return jnp.zeros((planes, area), x.dtype).at[where].add(values).reshape(shape)
 
 

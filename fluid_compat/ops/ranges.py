@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Spec, is_floating, numpy_dtype
-from .base import op, same_dtype
+from .base import notice, op, same_dtype
 from .creation import FP32
 
 
@@ -18,17 +18,19 @@ def _vector_spec(first: Spec, *_: Any) -> Spec:
 
 
 @op("range", "Start End Step", infer=_vector_spec, static="Start End Step")
-def count_up(start: Array, end: Array, step: Array, *, xp: Any) -> Array:
+def count_up(start: Array, end: Array, step: Array, *, range_drift: bool = False, xp: Any) -> Array:
     same_dtype(start, end, step)
     start, end, step = (value.reshape(()) for value in (start, end, step))
     if step == 0 or (start != end and (start < end) != (step > 0)):
         raise ValueError(f"steps of {step} never lead from {start} to {end}")
     if not is_floating(start.dtype):
         return xp.arange(int(start), int(end), int(step), dtype=start.dtype)
-    # Paddle adds the step again and again, and the rounding errors add up with it.
     steps = np.full(math.ceil(abs((end - start) / step)), step)
     steps[:1] = start
-    return xp.asarray(np.cumsum(steps, dtype=start.dtype))
+    summed = np.cumsum(steps, dtype=start.dtype)
+    exact = (float(start) + np.arange(len(steps)) * float(step)).astype(start.dtype)
+    notice("range_drift", abs(summed - exact) > 1e-5 * abs(end - start))
+    return xp.asarray(summed if range_drift else exact)
 
 
 @op("linspace", "Start Stop Num", infer=_vector_spec, static="Num")

@@ -103,7 +103,7 @@ def lstmp(
     proj_activation: str = "tanh",
     cell_clip: float = 0.0,
     proj_clip: float = 0.0,
-    cpu_fault: bool = False,
+    lstm_gradient: bool = False,
 ) -> tuple[Ragged, Ragged]:
     _check_gates(sequences(x), weight, 4)
     size, bias = weight.shape[1] // 4, bias.reshape(1, -1)
@@ -112,6 +112,7 @@ def lstmp(
     if (h0 is None) != (c0 is None):
         raise ValueError("give both h_0 and c_0, or neither")
     gate, squash = ACTIVATIONS[gate_activation], ACTIVATIONS[cell_activation]
+    cuts_cell = lstm_gradient and x.dtype == jnp.float32 and size % 8 == 0 and not cell_clip
 
     def cell(affine: Affine, state: Any, _: Any, peepholes: Any) -> tuple[Array, Array]:
         hidden, memory = state
@@ -119,7 +120,7 @@ def lstmp(
         if use_peepholes:
             admit, keep = admit + memory * peepholes[0], keep + memory * peepholes[1]
         memory = ACTIVATIONS[candidate_activation](candidate) * gate(admit) + memory * gate(keep)
-        memory = jax.lax.stop_gradient(memory) if cpu_fault else _clipped(memory, cell_clip)
+        memory = jax.lax.stop_gradient(memory) if cuts_cell else _clipped(memory, cell_clip)
         hidden = gate(emit + memory * peepholes[2] if use_peepholes else emit) * squash(memory)
         if projection is not None:
             # Paddle applies the cell's activation here, whichever other one is named.
@@ -160,7 +161,7 @@ def lstm(
     gate_activation: str = "sigmoid",
     cell_activation: str = "tanh",
     candidate_activation: str = "tanh",
-    cpu_fault: bool = False,
+    lstm_gradient: bool = False,
 ) -> tuple[Ragged, Ragged]:
     return lstmp(
         *(x, h0, c0, weight, None, bias),
@@ -169,7 +170,7 @@ def lstm(
         gate_activation=gate_activation,
         cell_activation=cell_activation,
         candidate_activation=candidate_activation,
-        cpu_fault=cpu_fault,
+        lstm_gradient=lstm_gradient,
     )
 
 

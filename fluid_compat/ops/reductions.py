@@ -12,7 +12,7 @@ import numpy as np
 
 from ..values import Array, SelectedRows, Spec, Value, data_of, is_floating, numpy_dtype
 from .base import canonical_axis, like_first, op, same_dtype
-from .elementwise import PREDICATES, aligned
+from .elementwise import aligned, are_equal
 from .real_rows import exact_data, filled, row_count, rows_like
 from .reshaping import rows_unless_first
 from .rounding import quotient
@@ -201,5 +201,14 @@ def allclose(
 
 
 @op("equal_reduce", "X Y", infer=_verdict_spec)
-def equal_reduce(x: Array, y: Array, *, axis: int = -1) -> Array:
-    return jnp.all(PREDICATES["equal"](*aligned(x, y, axis))).reshape(1)
+def equal_reduce(
+    x: Array,
+    y: Array,
+    *,
+    axis: int = -1,
+    equal_infinities: bool = False,
+    equal_small_numbers: bool = False,
+) -> Array:
+    return jnp.all(are_equal(*aligned(x, y, axis), equal_infinities, equal_small_numbers)).reshape(
+        1
+    )

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, SelectedRows, Spec
-from .base import Random, check_range, gradient_of, op, same_dtype
+from .base import Random, check_range, gradient_of, notice, op, same_dtype
 from .sampled_classes import (
     distinct_log_uniform,
     log_uniform,
@@ -134,7 +134,15 @@ def _nce_gradient(*arguments: Array, rng: Random, **attrs: Any) -> Any:
     return dict(zip(("Input", "Weight", "Bias"), _row_gradients(plan, x, weight, bias, d_cost)))
 
 
-def _tree_plan(label: Array, table: Array, code: Array, classes: int, nodes: int) -> Plan:
+def _tree_plan(
+    label: Array,
+    table: Array,
+    code: Array,
+    classes: int,
+    nodes: int,
+    pads_paths: bool = False,
+    caps_scores: bool = False,
+) -> Plan:
     if table is None:
         check_range(label, classes, "label")
         # The default tree is a heap: a leaf's number, in binary, is the way to it.
@@ -144,10 +152,11 @@ def _tree_plan(label: Array, table: Array, code: Array, classes: int, nodes: int
     check_range(table, nodes, "node", ~on_path)
 
     def finish(scores: Array) -> tuple[Array, ...]:
-        # As in Paddle, each level below a leaf scores 0, and so adds log 2 to the cost.
-        scores = jnp.where(on_path, differentiated_as(jnp.clip(scores, -40, 40), scores), 0)
+        scores = jnp.where(on_path, scores, 0)
+        scores = differentiated_as(jnp.clip(scores, -40, 40), scores) if caps_scores else scores
         soft = jax.nn.softplus(scores)
-        return (soft - jnp.where(code != 0, scores, 0)).sum(1, keepdims=True), soft
+        costs = soft - jnp.where(code != 0, scores, 0)
+        return (costs if pads_paths else jnp.where(on_path, costs, 0)).sum(1, keepdims=True), soft
 
     # A level below a leaf repeats the first node, so that no other row counts as touched.
     return jnp.where(on_path, table, jnp.maximum(table[:, :1], 0)), finish
@@ -173,16 +182,22 @@ def hierarchical_sigmoid(
     *,
     num_classes: int = 2,
     is_sparse: bool = False,
+    hsigmoid_short_paths: bool = False,
+    large_hsigmoid_loss: bool = False,
 ) -> tuple[Array, ...]:
-    nodes, finish = _tree_plan(label, table, code, num_classes, len(weight))
-    return finish(_scores(x, weight, bias, nodes))
+    nodes, finish = _tree_plan(
+        label, table, code, num_classes, len(weight), hsigmoid_short_paths, large_hsigmoid_loss
+    )
+    scores = _scores(x, weight, bias, nodes)
+    notice("large_hsigmoid_loss", abs(scores) > 40)
+    return finish(scores)
 
 
 @gradient_of("hierarchical_sigmoid")
-def _tree_gradient(*arguments: Array, num_classes: int, is_sparse: bool) -> Any:
+def _tree_gradient(*arguments: Array, num_classes: int, is_sparse: bool, **_: Any) -> Any:
     if not is_sparse:
         return NotImplemented
-    x, weight, label, table, code, bias, d_cost, _, _ = arguments
+    x, weight, label, table, code, bias, d_cost, *_unused = arguments
     plan = _tree_plan(label, table, code, num_classes, len(weight))
     return dict(zip(("X", "W", "Bias"), _row_gradients(plan, x, weight, bias, d_cost)))
 

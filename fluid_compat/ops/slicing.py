@@ -9,9 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..errors import warn_once
 from ..values import Array, Spec, Value, data_of
-from .base import canonical_axis, check, op, sizes_from
+from .base import canonical_axis, check, notice, op, sizes_from
 from .real_rows import exact_data, rows_like
 from .reshaping import without_axes
 
@@ -61,7 +60,6 @@ def _counted_from_below(bound: slice, size: int) -> slice:
     shift = (start - stop - 1) % -step if step < 0 and start > stop else 0
     if not shift:
         return bound
-    warn_once(f"Paddle 1.8.5 counts a stride of {step} from the slice's low end, so this does too.")
     return slice(start - shift, None if stop < 0 else stop, step)
 
 
@@ -121,6 +119,10 @@ def slice_axes(
     return _cut(x, _bounds(x.ndim, axes, decrease_axis, *columns), decrease_axis)
 
 
+def _all_from_below(bounds: dict[int, slice], shape: Shape) -> dict[int, slice]:
+    return {axis: _counted_from_below(cut, shape[axis]) for axis, cut in bounds.items()}
+
+
 @op(
     "strided_slice",
     "Input StartsTensor? EndsTensor? StridesTensor?"
@@ -139,10 +141,12 @@ def strided_slice(
     strides: Shape = (),
     infer_flags: Shape = (),
     decrease_axis: Shape = (),
+    negative_stride: bool = False,
 ) -> Value:
     columns = map(sizes_from, (starts, ends, strides), tensors[:3], tensors[3:])
     bounds = _bounds(x.ndim, axes, decrease_axis, *columns)
-    bounds = {axis: _counted_from_below(cut, x.shape[axis]) for axis, cut in bounds.items()}
+    notice("negative_stride", _all_from_below(bounds, x.shape) != bounds)
+    bounds = _all_from_below(bounds, x.shape) if negative_stride else bounds
     return _cut(x, bounds, decrease_axis)
 
 

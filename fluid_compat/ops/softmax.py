@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Spec
-from .base import canonical_axis, check_range, like_first, op, same_dtype
+from .base import canonical_axis, check_range, like_first, notice, op, same_dtype
 from .slopes import differentiated_as
 
 # Paddle lifts each logit to within 64 of the largest, so no probability is ever zero.
@@ -130,27 +130,33 @@ def cross_entropy2(x: Array, label: Array, *, ignore_index: int = -100) -> tuple
     return loss, match.astype(x.dtype)
 
 
-def _fused(logits: Array, label: Array, axis: int) -> tuple[Array, Array]:
+def _fused(logits: Array, label: Array, axis: int, is_capped: bool, _: bool) -> tuple[Array, Array]:
     """The probabilities and the loss. An integer label is a class, and a float one a share."""
-    shifted = _shifted(logits, axis)
-    powers = jnp.exp(shifted)
+    shifted = logits - logits.max(axis, keepdims=True)
+    lifted = jnp.maximum(shifted, LOWEST_LOGIT)
+    powers, shifted = jnp.exp(lifted), lifted if is_capped else shifted
     total = powers.sum(axis, keepdims=True)
     if jnp.issubdtype(label.dtype, jnp.integer):
         return powers / total, jnp.log(total) - picked(shifted, label, axis)
-    return powers / total, (label * (jnp.log(total) - shifted)).sum(axis, keepdims=True)
+    # A class with no share costs nothing, even where a mask has made its logit -inf.
+    terms = jnp.where(label == 0, 0, label * (jnp.log(total) - shifted))
+    return powers / total, terms.sum(axis, keepdims=True)
 
 
-_softmax_and_loss = jax.custom_jvp(_fused, nondiff_argnums=(2,))
+_softmax_and_loss = jax.custom_jvp(_fused, nondiff_argnums=(2, 3, 4))
 
 
 @_softmax_and_loss.defjvp
-def _softmax_and_loss_jvp(axis: int, primals: Any, tangents: Any) -> Any:
+def _softmax_and_loss_jvp(
+    axis: int, is_capped: bool, adds_up: bool, primals: Any, tangents: Any
+) -> Any:
+    """`adds_up` takes for granted that each row of labels adds up to 1."""
     (logits, label), tangent = primals, tangents[0]
-    out, loss = _softmax_and_loss(logits, label, axis)
+    out, loss = _softmax_and_loss(logits, label, axis, is_capped, adds_up)
     if jnp.issubdtype(label.dtype, jnp.integer):
         label = jax.lax.broadcasted_iota(label.dtype, logits.shape, axis) == label
-    # Paddle's slope, which takes for granted that soft labels add up to 1.
-    slope = ((out - label) * tangent).sum(axis, keepdims=True)
+    expected = out if adds_up else out * label.sum(axis, keepdims=True)
+    slope = ((expected - label) * tangent).sum(axis, keepdims=True)
     return (out, loss), (out * (tangent - (out * tangent).sum(axis, keepdims=True)), slope)
 
 
@@ -170,20 +176,28 @@ def softmax_with_cross_entropy(
     soft_label: bool = False,
     ignore_index: int = -100,
     axis: int = -1,
+    large_cross_entropy: bool = False,
+    soft_label_gradient: bool = False,
+    ignore_index_gradient: bool = False,
 ) -> tuple[Array, Array]:
-    axis = canonical_axis(axis, logits.ndim)
+    axis, wide = canonical_axis(axis, logits.ndim), widened(logits)
     if soft_label:
         _check_soft(logits, label)
-        out, loss = _softmax_and_loss(widened(logits), widened(label), axis)
+        label = widened(label)
+        out, loss = _softmax_and_loss(wide, label, axis, large_cross_entropy, soft_label_gradient)
+        notice("soft_label_gradient", abs(label.sum(axis) - 1) > 1e-3)
+        notice("large_cross_entropy", (label != 0) & (_shifted(wide, axis) == LOWEST_LOGIT))
     else:
         chosen, ignored = class_labels(logits, label, axis, ignore_index)
-        # Paddle's gradient forgets to ignore. For a label that is no class it writes out of
-        # bounds, which leaves nothing to match; for one that is, it is as if not ignored.
+        # For an ignored label that is no class, Paddle's gradient writes out of bounds.
         is_class = 0 <= ignore_index < logits.shape[axis]
-        chosen = jnp.where(ignored, ignore_index, chosen) if is_class else chosen
-        out, every = _softmax_and_loss(widened(logits), chosen, axis)
+        still_trains = ignore_index_gradient and is_class
+        chosen = jnp.where(ignored, ignore_index, chosen) if still_trains else chosen
+        out, every = _softmax_and_loss(wide, chosen, axis, large_cross_entropy, True)
         loss = jnp.where(ignored, 0, every)
-        loss = differentiated_as(loss, every) if is_class else loss
+        loss = differentiated_as(loss, every) if still_trains else loss
+        notice("ignore_index_gradient", is_class and ignored)
+        notice("large_cross_entropy", loss >= -LOWEST_LOGIT)
     return out.astype(logits.dtype), loss.astype(logits.dtype)
 
 

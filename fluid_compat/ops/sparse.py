@@ -18,7 +18,7 @@ from ..kernels import mask_as_coo, mask_as_csr
 from ..kernels.mask import csr_pattern, extent, flat_cells
 from ..values import Array, Ragged, Spec, Value, resize_rows
 from ..values.sparse import Sparse
-from .base import gradient_of, like_first, op
+from .base import gradient_of, like_first, notice, op
 
 _PARTS = {"indices": (-1, -1), "crows": (-1,), "cols": (-1,)}
 
@@ -42,13 +42,15 @@ def _same_shape(x: Any, mask: Any) -> Spec:
 
 
 @op("sparse_mask_as", "X Mask", infer=_same_shape)
-def mask_as(x: Array, mask: Sparse) -> Sparse:
-    """X at the mask's stored positions. Of a repeated one, only the last entry has a gradient."""
+def mask_as(x: Array, mask: Sparse, *, mask_as_repeated_gradient: bool = False) -> Sparse:
+    """X at the mask's stored positions."""
     if isinstance(x, Sparse):
         raise TypeError("its x must be dense; convert it with to_dense")
     _same_shape(x, _sparse(mask, "mask"))
     values = _gathered(x, mask)
     if mask.visible is not None:
+        notice("mask_as_repeated_gradient", mask.visible.sum() < mask.count)
+    if mask.visible is not None and mask_as_repeated_gradient:
         visible = mask.visible.reshape(-1, *[1] * (values.ndim - 1))
         values = jnp.where(visible, values, jax.lax.stop_gradient(values))
     return mask.with_data(values)

@@ -55,10 +55,19 @@ def _conv_spec(nodes: Spec, edges: Spec, weight: Spec, **_: Any) -> Spec:
 
 
 @op("tree_conv", "NodesVector EdgeSet Filter", infer=_conv_spec, rowwise="NodesVector EdgeSet")
-def tree_conv(nodes: Array, edges: Array, weight: Array, *, max_depth: int = 2) -> Array:
+def tree_conv(
+    nodes: Array,
+    edges: Array,
+    weight: Array,
+    *,
+    max_depth: int = 2,
+    tree_conv_gradient: bool = False,
+) -> Array:
     same_dtype(nodes, weight)
     check_range(edges, nodes.shape[1] + 1, "node")
     windows = jax.vmap(_windows, (0, 0, None))(nodes, edges, max_depth)
+    if not tree_conv_gradient:
+        return jnp.tensordot(windows, weight, 2)
     out = jnp.tensordot(jax.lax.stop_gradient(windows), weight, 2)
     # For the nodes' gradient, Paddle reads the filter as if its axis of three came last.
     misread = jax.lax.stop_gradient(weight).reshape(len(weight), -1, 3).swapaxes(1, 2)

@@ -85,13 +85,13 @@ def space_to_depth(x: Array, *, blocksize: int = 2) -> Array:
 
 
 @op("shuffle_channel", infer=like_first, rowwise="X")
-def shuffle_channel(x: Array, *, group: int = 1) -> Array:
+def shuffle_channel(x: Array, *, group: int = 1, shuffle_channel_gradient: bool = False) -> Array:
     width = _divided(image_parts(x.shape, "NCHW", 2)[1], group, "number of channels")
     shuffled, unshuffled = (
         x.reshape(len(x), *split, *x.shape[2:]).swapaxes(1, 2).reshape(x.shape)
         for split in ((group, width), (width, group))
     )
-    return differentiated_as(shuffled, unshuffled)  # Paddle shuffles the gradient again, not back
+    return differentiated_as(shuffled, unshuffled) if shuffle_channel_gradient else shuffled
 
 
 @op("temporal_shift", infer=like_first, lod="X")

@@ -20,10 +20,9 @@ from ..runtime.span import StoppedAt, trace
 from ..values import Array, Ragged, SelectedRows, Value, data_of, is_floating, numpy_dtype
 from .examples import from_tensor
 from .model import Model, Plan, model_of, refusal
-from .precision import NarrowEvaluator, callers_numerics, canonical, too_wide
+from .precision import BEYOND_32_BITS, NarrowEvaluator, callers_numerics, canonical, too_wide
 
 NEEDS_VALUES = "has a size that depends on the data here, which a JAX function cannot have"
-BEYOND_32_BITS = "which does not fit 32 bits; use to_jax or to_flax under jax.enable_x64(True)"
 
 
 def draws(instruction: Instruction) -> bool:

@@ -11,20 +11,27 @@ import warnings
 from collections.abc import Iterator
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ..errors import OpError
 from ..graph import Block
+from ..ops.base.checks import Flag
 from ..ops.base.computation import Known
 from ..ops.base.settings import paddle_numerics
-from ..ops.real_rows import rows_like
-from ..runtime.evaluation import Env, Evaluator
+from ..ops.real_rows import filled, rows_like
+from ..runtime.evaluation import Env, Evaluator, plain
 from ..runtime.routine import Instruction, nested
 from ..values import Array, Value, VarType, data_of
 
 WIDE = (VarType.INT64, VarType.FP64)
 # These would run in 32 bits, and give other numbers.
 NEED_64_BITS = frozenset({"hash", "edit_distance"})
+MAY_OVERFLOW = frozenset(
+    {"cast", "cumsum", "matmul", "pow", "reduce_prod", "reduce_sum", "scale", "square", "sum"}
+    | {f"elementwise_{name}" for name in ("add", "sub", "mul", "pow")}
+)
+BEYOND_32_BITS = "which does not fit 32 bits; use to_jax or to_flax under jax.enable_x64(True)"
 
 
 def canonical(dtype: np.dtype) -> np.dtype:
@@ -63,6 +70,10 @@ def _narrowed(value: Value) -> Value:
         )
 
 
+def _in_floats(value: Value) -> Value:
+    return None if value is None else jnp.asarray(data_of(value), np.float32)
+
+
 class NarrowEvaluator(Evaluator):
     """Gives 64 bits only to an op that cannot do without, and narrows its results again."""
 
@@ -79,6 +90,25 @@ class NarrowEvaluator(Evaluator):
         except OpError:
             self._run_wide(instruction, gradient)  # if it is no matter of bits, it fails again
         self.env.update({value: _narrowed(self.env[value]) for value in instruction.outputs})
+        if instruction.op_type in MAY_OVERFLOW and canonical(np.dtype(np.int64)) != np.int64:
+            self._check_fit(instruction)
+
+    def _check_fit(self, instruction: Instruction) -> None:
+        """Fail where int64 arithmetic has wrapped around. The op in floats shows where."""
+        op = self._block.ops[instruction.salt]
+        if (
+            op.type != instruction.op_type
+            or self._block.var(op.output_arg_names[0]).dtype != VarType.INT64
+        ):
+            return
+        inputs = [_in_floats(plain(self.env[value])) for value in instruction.inputs]
+        result = inputs[0] if op.type == "cast" else instruction.computation(inputs, None)[0]
+        fits = (
+            abs(filled(rows_like(plain(self.env[instruction.outputs[0]]), data_of(result))))
+            <= 2.0**31
+        )
+        message = f"its int64 result is a number {BEYOND_32_BITS}"
+        self.flags.append(Flag(jnp.all(fits), 0, message, instruction))
 
     def _run_wide(self, instruction: Instruction, gradient: Instruction | None) -> None:
         narrow = {value: self.env[value] for value in instruction.inputs}

@@ -19,7 +19,7 @@ from ..values import Array, Value
 
 # The number of the input by which a call that donates learns whether earlier calls have failed.
 EARLIER_STATUS = -3
-_PASSED = np.zeros(2, np.int64)
+_PASSED = np.zeros(3, np.int64)
 # Device arrays, each with what to call once it is ready.
 _pending: ContextVar[list[tuple[Array, Callable[[], None], bool]] | None] = ContextVar(
     "pending", default=None
@@ -45,7 +45,7 @@ def settle() -> None:
 
 
 def earlier_status() -> Array:
-    """A status that is all zeros unless an unread one is not. Making it does not wait."""
+    """A status that shows a failure if an unread one does. Making it does not wait."""
     statuses = [array for array, _, is_status in _pending.get() or () if is_status]
     if not statuses:
         return _PASSED

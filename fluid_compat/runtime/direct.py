@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Mapping, Sequence
 
 from ..devices import current_device
 from ..values import Array, Value, layout
 from .checking import start_copying
 from .segment import Segment
+from .sharing import Take
 from .tensor import LoDTensor
-
-_value_of = operator.attrgetter("value")
 
 
 class Direct:
@@ -36,8 +34,8 @@ class Direct:
     def repeats(self, tensors: Mapping[int, LoDTensor], fed: list[Value]) -> bool:
         return tensors is self.tensors and self.layouts == list(map(layout, fed))
 
-    def run(self, fed: list[Value], key: Array) -> list[Value]:
-        kept = list(map(_value_of, self.kept))
+    def run(self, fed: list[Value], key: Array, take: Take) -> list[Value]:
+        kept = take(self.kept)
         for place, at in self.fed:
             kept[place] = fed[at]
         others, status = self.segment.call(self.donated, kept, key)
@@ -45,7 +43,7 @@ class Direct:
         if self.is_remote:
             start_copying([status, results])
         if status is not None:
-            self.segment.raise_failure(status)
+            self.segment.read_status(status)
         elif self.donated and not self.fetched:
             # The call may still be reading the feeds, which the user is free to change next.
             self.donated[0].value.block_until_ready()

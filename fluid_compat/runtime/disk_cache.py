@@ -75,7 +75,7 @@ def entry_for(span: Span, layouts: Sequence[Hashable], updates: Mapping[int, int
     computations = [instruction.computation.fingerprint() for instruction in instructions]
     if home is None or None in computations:
         return None
-    wiring = [(i.reads, i.writes, i.salt, i.fold, i.flows) for i in instructions]
+    wiring = [(i.reads, i.writes, i.salt, i.fold, i.flows, i.watched) for i in instructions]
     settings = [os.environ.get(name) for name in ("XLA_FLAGS", "FLUID_COMPAT_KERNELS")]
     settings.append(product_precision())
     setting = repr((_target(current_device()), cuda.is_deterministic, settings))

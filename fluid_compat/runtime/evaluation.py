@@ -12,9 +12,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from .. import bugs
 from ..errors import EOFException, FluidError, OpError
 from ..graph.inference import op_error
-from ..ops.base.checks import Flag, collecting
+from ..ops.base.checks import Flag, collecting, noticing
 from ..ops.base.computation import Computation, Forward, Known, is_traced, on_host
 from ..ops.base.gradient import Gradient, Pullback, zeros_like
 from ..ops.base.randomness import derive_key
@@ -56,11 +57,11 @@ def kernel(computation: Computation, *options: tuple[str, Any]) -> Callable[...,
     """The jitted computation. Equal layers share it, and so are traced and compiled once."""
 
     def run(inputs: list[Value], key: Array, healthy: Array) -> Any:
-        with collecting() as flags:
+        with collecting() as flags, noticing() as noticed:
             outputs = computation(inputs, key)
         by_rows = tuple(isinstance(value, RowUpdate) for value in outputs)
         outputs = [v.applied(healthy) if rows else v for v, rows in zip(outputs, by_rows)]
-        return outputs, (flags, Pinned(by_rows))
+        return outputs, (flags, noticed, Pinned(by_rows))
 
     run.__name__ = computation.name
     return jax.jit(run, compiler_options=dict(options) or None)
@@ -136,6 +137,8 @@ class Evaluator:
     def __init__(self, env: Env, key: Array, options: dict[str, Any] = {}) -> None:
         self.env, self.key, self._options = env, key, tuple(options.items())
         self.flags: list[Flag] = []
+        # Each op's bugs of Paddle's, and whether they would change its result.
+        self.notices: list[tuple[str, Instruction, Array]] = []
         # Values that keep their old rows when a check has failed.
         self.guarded: set[int] = set()
         self._pullbacks: dict[Instruction, Pullback] = {}
@@ -190,12 +193,18 @@ class Evaluator:
 
         shared = gradient.computation if gradient else None
         if gradient and isinstance(shared, Gradient) and not shared.custom:
-            outputs, (flags, by_rows), self._pullbacks[gradient] = shared.linearise(call, inputs)
+            outputs, (flags, noticed, by_rows), self._pullbacks[gradient] = shared.linearise(
+                call, inputs
+            )
         else:
-            outputs, (flags, by_rows) = call(inputs)
+            outputs, (flags, noticed, by_rows) = call(inputs)
+        self._note(instruction, noticed)
         self.flags += [dataclasses.replace(f, source=f.source or instruction) for f in flags]
         self.guarded.update(v for v, rows in zip(instruction.outputs, by_rows.held) if rows)
         return outputs
+
+    def _note(self, instruction: Instruction, noticed: dict[str, Array]) -> None:
+        self.notices += [(b, instruction, noticed[b]) for b in instruction.watched if b in noticed]
 
     def run_exact(self, instruction: Instruction) -> None:
         """Run it on the host's side of a split, on rows without padding."""
@@ -203,8 +212,9 @@ class Evaluator:
         inputs = [plain(self.env[value]) for value in instruction.inputs]
         if instruction.host:
             inputs = inputs if instruction.objects else [on_host(value) for value in inputs]
-            with blamed_on(instruction, inputs):
+            with blamed_on(instruction, inputs), noticing() as noticed:
                 outputs = computation(inputs, self.key_for(instruction), np)
+            self._note(instruction, noticed)
         else:
             inputs = [value.trimmed() if isinstance(value, Ragged) else value for value in inputs]
             with blamed_on(instruction, inputs):
@@ -240,7 +250,10 @@ class Evaluator:
 
     def raise_failures(self) -> None:
         """Only outside a trace."""
-        flags, self.flags = self.flags, []
+        flags, notices, self.flags, self.notices = self.flags, self.notices, [], []
+        for bug, source, differs in notices:
+            if differs:
+                bugs.met(bug, source.origin)
         for flag in flags:
             if not flag.passed:
                 raise failure(flag, flag.culprit)

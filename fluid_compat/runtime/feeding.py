@@ -11,7 +11,8 @@ from ..errors import FeedError, located, user_origin
 from ..graph import Variable
 from ..ops.base.computation import Known
 from ..values import Ragged, SelectedRows, Value, numpy_dtype
-from .tensor import LoDTensor
+from .sharing import Loan
+from .tensor import NO_SCOPE, LoDTensor
 
 
 def _refuse(var: Variable, reason: str) -> FeedError:
@@ -50,6 +51,10 @@ class Feeder:
         if isinstance(given, LoDTensor):
             if given.value is None:
                 raise _refuse(self.var, "is an empty LoDTensor; call its set() first")
+            if given.guard is not NO_SCOPE:  # this step, or another thread's, may donate it
+                with Loan(given.guard) as loan:
+                    (given,) = loan.take([given], LoDTensor.twin)
+                    given.value = np.array(given) if given._lod else given.value.copy()
             given = given.runtime_value()
         if isinstance(given, jax.Array):
             given = given if given.ndim else given.reshape(1)

@@ -6,8 +6,8 @@ import dataclasses
 import itertools
 from collections.abc import Callable
 
-from ..errors import warn_once
-from ..graph import Block, Operator
+from .. import bugs
+from ..graph import Block, Operator, OpRole
 from ..graph.inference import bind, op_error
 from ..graph.links import Links, Signature, flat
 from ..graph.support import PLUMBING
@@ -15,8 +15,9 @@ from ..ops import lookup
 from ..ops.base.computation import Computation, Forward
 from ..ops.base.gradient import Gradient
 from ..values import VarType
-from . import cpu_faults
+from . import op_bugs
 from .routine import Instruction
+from .unwritten import RequireWritten, condition_of
 
 OBJECTS = (VarType.LOD_TENSOR_ARRAY, VarType.LOD_RANK_TABLE)
 # Ops with sub-blocks. Each lowers its body and returns the computation that runs it.
@@ -32,10 +33,19 @@ def _unwritten(computation: Computation, signature: Signature) -> list[str]:
 
 
 class Lowering:
-    """A block's instructions. `inputs` numbers the names that it reads before it writes them."""
+    """A block's instructions. `inputs` numbers the names that it reads before it writes them.
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
+    With `checks_reads`, it is an error to read what only a branch that did not run has written.
+    """
+
+    def __init__(self, block: Block, checks_reads: bool = False) -> None:
+        self.block, self._checks_reads = block, checks_reads
+        self.instructions: list[Instruction] = []
+        # For each name that only bodies have written, the conditions on which they run.
+        self._conditions: dict[str, list[int]] = {}
+        top = [op.type for op in block.program.global_block().ops if op.type.endswith("_grad")]
+        in_body = [op.type for op in block.ops if top and block.idx]
+        self._differentiated = {*in_body, *(each.removesuffix("_grad") for each in top)}
         self.inputs: dict[str, int] = {}
         self.written: dict[str, int] = {}
         # Written by an op at the top level that gives a name other values, not just another shape.
@@ -46,7 +56,7 @@ class Lowering:
         for position, op in enumerate(block.ops):
             if op.type not in PLUMBING:
                 self.by_op[op] = self._lower(op, position)
-        self.instructions = list(self.by_op.values())
+                self.instructions.append(self.by_op[op])
 
     def value(self, name: str) -> int:
         """The latest value of a name."""
@@ -56,6 +66,25 @@ class Lowering:
             self.inputs[name] = next(self.numbers)
         return self.inputs[name]
 
+    def read(self, name: str, reader: Operator | None = None) -> int:
+        """The latest value of a name, which must have one."""
+        if name not in self._conditions:
+            return self.value(name)
+        inputs = self.value(name), self.inputs[name], *self._conditions[name]
+        origin, checked = (reader or self.block.var(name)).origin, next(self.numbers)
+        source = reader.type if reader else "fetch", origin, [name] * len(inputs), 0
+        self.instructions.append(Instruction(RequireWritten(name), inputs, (checked,), *source))
+        return checked
+
+    def _note_writes(self, written: list[str], condition: int | None) -> None:
+        for name in written:
+            var, is_new = self.block.vars.get(name), name not in self.written
+            is_temporary = var and var.type == VarType.LOD_TENSOR and not var.persistable
+            if condition is not None and is_temporary and (is_new or name in self._conditions):
+                self._conditions.setdefault(name, []).append(condition)
+            else:
+                self._conditions.pop(name, None)
+
     def _computation(self, op: Operator, signature: Signature) -> Computation:
         if signature.forward is not None:
             of = self.by_op[signature.forward].computation
@@ -64,7 +93,7 @@ class Lowering:
             return CONTROL_FLOW[op.type](op, signature)
         definition = lookup(op.type)
         assert definition is not None
-        return bind(op, definition, **cpu_faults.attrs_for(op))
+        return bind(op, definition)
 
     def _lower(self, op: Operator, position: int) -> Instruction:
         try:
@@ -75,7 +104,12 @@ class Lowering:
         names, written = flat(signature.inputs), flat(signature.outputs)
         forward = self.by_op[signature.forward] if signature.forward else None
         own = names[len(names) - len(signature.seeded) :] if forward else names
-        inputs = tuple(map(self.value, own))
+        # Gradients, bodies and the op that picks a branch's result take what may be unwritten.
+        is_strict = not (op.role & OpRole.Backward or op.sub_blocks or op.type == "select_input")
+        inputs = tuple(self.read(name, op) if is_strict else self.value(name) for name in own)
+        if self._checks_reads:
+            deciding = condition_of(op)
+            self._note_writes(written, self.value(deciding) if deciding else None)
         outputs = tuple(next(self.numbers) for _ in written)
         idle = _unwritten(computation, signature)
         self.written.update(pair for pair in zip(written, outputs) if pair[0] not in idle)
@@ -92,7 +126,10 @@ class Lowering:
         objects = frozenset(value for name, value in pairs if self.kind(name) in OBJECTS)
         original = self.links.by_identity.get(op.extras.get("draws like", -1))  # if recomputed
         source = op.type, op.origin, names, self.by_op[original].salt if original else position
-        return Instruction(computation, inputs, outputs, *source, handle=handle, objects=objects)
+        made = Instruction(computation, inputs, outputs, *source, handle=handle, objects=objects)
+        if isinstance(computation, Forward):
+            made.watched = op_bugs.meet(op, computation.definition, self._differentiated)
+        return made
 
     def _reading_by_name(self, op: Operator, of: Signature, gradient: Instruction) -> Instruction:
         """Paddle's gradient ops read an input as it is now, though it has changed since its use."""
@@ -106,12 +143,9 @@ class Lowering:
         for at, name in enumerate(flat(of.inputs)[: -len(of.seeded) or None]):
             if name in given - results and name in self._overwritten:
                 inputs[at] = self.value(name)
-        if tuple(inputs) == gradient.inputs:
+        is_changed = tuple(inputs) != gradient.inputs
+        if not is_changed or not bugs.met("gradient_after_an_update", of.forward.origin):
             return gradient
-        warn_once(
-            "this step changes a variable between its use and its gradient, which reads the new "
-            "value, as in Paddle. A second minimize does that to the weights."
-        )
         return dataclasses.replace(gradient, inputs=tuple(inputs), forward=None)
 
     def kind(self, name: str) -> VarType | None:

@@ -65,9 +65,43 @@ class CUDAPlace(Place):
         return f"CUDAPlace({self._id})"
 
 
+class _Started:
+    """Whether we have started JAX's backends, and whether that was in a parent process."""
+
+    here = before_fork = False
+
+
+def _note_fork() -> None:
+    _Started.before_fork |= _Started.here
+
+
+os.register_at_fork(after_in_child=_note_fork)
+
+
+def is_forked() -> bool:
+    """Whether XLA is unusable here, since its threads and its GPUs stayed with a parent."""
+    return _Started.before_fork
+
+
+def require_xla(what: str) -> None:
+    """For code that calls XLA directly, and so has no way to run in a forked child."""
+    if _Started.before_fork:
+        raise refusal_after_fork(what)
+    _Started.here = True
+
+
+def refusal_after_fork(what: str) -> FluidError:
+    message = (
+        f"{what} in a process that was forked after JAX had started. Start the process with "
+        "multiprocessing.get_context('spawn'), or fork before making an Executor or a predictor."
+    )
+    return FluidError(located(message, user_origin()))
+
+
 @functools.cache
 def gpus() -> list[Any]:
     """Raises if JAX's GPU build is installed and cannot start: the CPU is no stand-in then."""
+    _Started.here = True
     if reason := cuda.start():
         message = f"CUDA did not start: {reason}\nTo run on the CPU, set JAX_PLATFORMS=cpu."
         raise FluidError(located(message, user_origin()))
@@ -91,6 +125,7 @@ def device_of(place: Place) -> Any:
         warn_once(
             "JAX sees no GPU, so CUDAPlace runs on the CPU. For a GPU, install the cuda extra."
         )
+    _Started.here = True
     cuda.start()  # a CPUPlace does not need it to succeed
     return jax.local_devices(backend="cpu")[0]
 

@@ -40,6 +40,8 @@ class Instruction:
     objects: frozenset[int] = frozenset()
     # Inside a body, the inputs that a gradient flows back to.
     flows: tuple[int, ...] | None = None
+    # The bugs of Paddle's to tell the user of, if the op notices them.
+    watched: tuple[str, ...] = ()
 
     @property
     def host(self) -> bool:
@@ -65,6 +67,7 @@ class Instruction:
             handle=None if self.handle is None else handle,
             fold=False,
             flows=None,
+            watched=(),
         )
 
     @property

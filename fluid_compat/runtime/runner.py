@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Mapping
 
@@ -54,8 +55,12 @@ class Runner:
         self.routine, self.state, self.updates, self.tier = routine, state, updates, tier()
         self._spans: dict[int, Span] = {}
         self._segments: dict[Span, Segments] = {}
-        # The segment that did all of the last run, if the same layouts would choose it again.
-        self.whole: Segment | None = None
+        self._last = threading.local()
+
+    @property
+    def whole(self) -> Segment | None:
+        """The segment that did all of this thread's last run, if like layouts choose it again."""
+        return self._last.whole
 
     def run(
         self, env: Env, key: Array, token: Hashable = None, tensors: Mapping[int, LoDTensor] = {}
@@ -63,7 +68,7 @@ class Runner:
         """Add the results to `env`. Returns those that are in their `tensors` already."""
         position, count = 0, len(self.routine.instructions)
         stored: Collection[int] = ()
-        self.whole = None
+        self._last.whole = None
         while position < count:
             found = self._segment(position, env, key, token)
             start = time.perf_counter()
@@ -71,7 +76,7 @@ class Runner:
                 segment = found
                 segment.run(env, key, tensors)
                 if len(segment.span.instructions) == count and not segment.span.specialises:
-                    self.whole = segment
+                    self._last.whole = segment
             elif found is not None and found.padded is not None:
                 segment = found.padded.segment
                 found.padded.run(env, key, tensors)

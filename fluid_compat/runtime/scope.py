@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .sharing import Guard
 from .tensor import Epoch, LoDTensor
 
 
@@ -16,8 +17,9 @@ class ScopeVariable:
 
     __slots__ = ("tensor",)
 
-    def __init__(self) -> None:
+    def __init__(self, guard: Guard) -> None:
         self.tensor = LoDTensor()
+        self.tensor.guard = guard
 
     def get_tensor(self) -> LoDTensor:
         return self.tensor
@@ -43,6 +45,7 @@ class Scope:
 
     def __init__(self, parent: Scope | None = None) -> None:
         self.parent = parent
+        self.guard: Guard = parent.guard if parent else Guard()
         self._variables: dict[str, ScopeVariable] = {}
         # What each step remembers of this scope. It is kept here so that it dies with the scope.
         self.bindings: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
@@ -50,7 +53,7 @@ class Scope:
     def var(self, name: str) -> ScopeVariable:
         """The variable of this very scope, made empty if it is new."""
         if name not in self._variables:
-            self._variables[name] = ScopeVariable()
+            self._variables.setdefault(name, ScopeVariable(self.guard))
             Epoch.count += 1
         return self._variables[name]
 

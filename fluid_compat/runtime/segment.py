@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import _signal  # the `signal` module's wrappers take longer than a small step
 import dataclasses
 import functools
-import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from .. import bugs
 from ..ops.base.checks import Flag
 from ..ops.base.settings import paddle_numerics
 from ..values import Array, Value
@@ -24,6 +23,8 @@ from .routine import nested
 from .span import Span, computed_once, trace
 from .tensor import LoDTensor
 
+MOST_NOTICES = 62  # the bits of an int64
+
 
 @dataclasses.dataclass
 class Wiring:
@@ -31,6 +32,7 @@ class Wiring:
 
     A `donated` state is replaced by its `updated` value, or keeps its contents if a check fails.
     A check is a message, and the position of its op among the span's nested instructions.
+    A notice is the name of a bug of Paddle's, and such a position.
     `lods` maps an output to the input whose LoD it has.
     """
 
@@ -39,15 +41,17 @@ class Wiring:
     kept: list[int]
     others: list[int]
     checks: list[tuple[str, int]]
+    notices: list[tuple[str, int]]
     lods: dict[int, int]
 
 
-def status_of(flags: list[Flag]) -> Array:
-    """The number of the first failed check, from 1, and its culprit; or zeros."""
+def status_of(flags: list[Flag], notices: Sequence[Array] = ()) -> Array:
+    """The first failed check's number, from 1, its culprit, and a bit for each true notice."""
     status = jnp.zeros(2, np.int64)
     for number, flag in reversed(list(enumerate(flags, 1))):
         status = jnp.where(flag.passed, status, jnp.array([number, flag.culprit], np.int64))
-    return computed_once(status)
+    bits = sum(jnp.where(differs, np.int64(1 << at), 0) for at, differs in enumerate(notices))
+    return computed_once(jnp.append(status, bits))
 
 
 def _alike(old: Value, new: Value) -> bool:
@@ -56,15 +60,17 @@ def _alike(old: Value, new: Value) -> bool:
 
 
 class Body(NamedTuple):
-    """A jitted function of the values `inputs` and a key. Tracing it fills in `checks`."""
+    """A jitted function of the values `inputs` and a key. Tracing it fills in the two lists."""
 
     function: Any
     inputs: list[int]
     checks: list[tuple[str, int]]
+    notices: list[tuple[str, int]]
 
 
 def body_of(span: Span) -> Body:
     checks: list[tuple[str, int]] = []
+    notices: list[tuple[str, int]] = []
 
     @jax.jit
     def body(inputs: list[Value], key: Array) -> Any:
@@ -76,24 +82,26 @@ def body_of(span: Span) -> Body:
         positions = {each: at for at, each in enumerate(nested(span.instructions))}
         checks[:] = [(flag.message, positions[flag.source]) for flag in evaluator.flags]
         results = {value: evaluator.env[value] for value in span.outputs}
-        status = status_of(evaluator.flags) if evaluator.flags else None
+        noticed = evaluator.notices[:MOST_NOTICES]
+        notices[:] = [(bug, positions[source]) for bug, source, _ in noticed]
+        status = status_of(evaluator.flags, [n[2] for n in noticed]) if checks or noticed else None
         return results, status, Pinned(frozenset(evaluator.guarded))
 
-    return Body(body, span.inputs, checks)
+    return Body(body, span.inputs, checks, notices)
 
 
 def lower(
     span: Span, env: Env, key: Array, updates: Mapping[int, int], of: Body | None = None
 ) -> tuple[Wiring, Any]:
     """Trace a span, ready to compile. `updates` maps a state's old value to its new one."""
-    body, inputs, checks = of or body_of(span)
+    body, inputs, checks, notices = of or body_of(span)
 
     def step(state: list[Value], rest: list[Value], key: Array) -> Any:
         given = dict(zip(donated + kept, state + rest))
         results, status, guarded = body([given[value] for value in inputs], key)
         state = [
             results[new]
-            if status is None or new in guarded.held
+            if not checks or new in guarded.held
             else jnp.where(status[0] == 0, results[new], old)
             for old, new in zip(state, updated)
         ]
@@ -110,29 +118,7 @@ def lower(
         arguments = [env[value] for value in donated], [env[value] for value in kept], key
         lowered = jax.jit(step, donate_argnums=0).lower(*arguments)
     lods = shared_lods(traced, {value: env[value] for value in inputs})
-    return Wiring(donated, updated, kept, others, checks, lods), lowered
-
-
-class Uninterrupted:
-    """Holds Ctrl-C back while the Scope's buffers are donated and not yet replaced."""
-
-    caught = False
-
-    def __enter__(self) -> None:
-        in_main = threading.current_thread() is threading.main_thread()
-        # A handler that Python did not install could not be put back.
-        self.previous = _signal.getsignal(_signal.SIGINT) if in_main else None
-        if self.previous is not None:
-            _signal.signal(_signal.SIGINT, self._note)
-
-    def _note(self, *_: Any) -> None:
-        self.caught = True
-
-    def __exit__(self, *_: Any) -> None:
-        if self.previous is not None:
-            _signal.signal(_signal.SIGINT, self.previous)
-        if self.caught:
-            _signal.raise_signal(_signal.SIGINT)
+    return Wiring(donated, updated, kept, others, checks, notices, lods), lowered
 
 
 @dataclasses.dataclass(eq=False)
@@ -140,6 +126,7 @@ class Segment:
     span: Span
     wiring: Wiring
     compiled: Any
+    _told: int = 0
 
     def __post_init__(self) -> None:
         reuse_scratch(self.compiled)
@@ -155,23 +142,26 @@ class Segment:
         env.update(zip(wiring.others, others))
         env.update((out, env[like].with_data(env[out].data)) for out, like in wiring.lods.items())
         if status is not None:
-            when_ready(status, functools.partial(self.raise_failure, status), is_status=True)
+            when_ready(status, functools.partial(self.read_status, status), is_status=True)
         env.update(zip(wiring.updated, [tensor.value for tensor in donated]))
 
     def call(self, donated: list[LoDTensor], kept: list[Value], key: Array) -> tuple[Any, Any]:
         """Update the `donated` tensors. Returns the other outputs, and the status if it has one."""
         key = key if self.span.random else None
         if donated:
-            with Uninterrupted():
-                state, others, status = self.compiled([t.value for t in donated], kept, key)
-                for tensor, value in zip(donated, state):
-                    tensor.value = value
+            _, others, status = donated[0].guard.replace(donated, self.compiled, kept, key)
         else:
             _, others, status = self.compiled([], kept, key)
         return others, status
 
-    def raise_failure(self, status: Array) -> None:
-        number, culprit = np.asarray(status).tolist()
+    def read_status(self, status: Array) -> None:
+        """Tell of the bugs that the call has noticed, and raise if it has failed."""
+        number, culprit, noticed = np.asarray(status).tolist()
+        if noticed & ~self._told:
+            self._told |= noticed
+            for at, (bug, position) in enumerate(self.wiring.notices):
+                if noticed >> at & 1:
+                    bugs.met(bug, nested(self.span.instructions)[position].origin)
         if number:
             message, position = self.wiring.checks[number - 1]
             source = nested(self.span.instructions)[position]

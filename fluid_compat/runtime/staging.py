@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from .places import CUDAPlace, devices_of, gpus
+from .places import CUDAPlace, devices_of, gpus, is_forked
 from .tensor import LoDTensor
 
 Batch = list[LoDTensor]
@@ -16,7 +16,12 @@ Batch = list[LoDTensor]
 
 def gpus_of(places: Sequence[Any]) -> list[Any]:
     """Each place's GPU, or nothing unless they all have one."""
-    on_gpus = places and all(isinstance(place, CUDAPlace) for place in places) and gpus()
+    on_gpus = (
+        places
+        and not is_forked()
+        and all(isinstance(place, CUDAPlace) for place in places)
+        and gpus()
+    )
     return devices_of(places) if on_gpus else []
 
 

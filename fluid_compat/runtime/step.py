@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from .. import bugs
 from ..devices import chosen_device
 from ..errors import FeedError, OpError, located, suggestion, user_origin, warn_once
 from ..graph import Parameter, Program
@@ -18,7 +19,7 @@ from ..ops.base.computation import Forward
 from ..ops.base.randomness import next_key
 from ..values import Ragged, Value, VarType, layout
 from ..values.buckets import Capacities, used_capacities
-from . import control, cpu_faults, cuda  # noqa: F401  (control registers the control-flow ops)
+from . import control, cuda, forked  # noqa: F401  (control registers the control-flow ops)
 from .checking import settled_at_end, start_copying
 from .direct import Direct
 from .evaluation import Env, plain
@@ -26,11 +27,12 @@ from .feeding import Feeder, fetched, mismatch, padded_together
 from .folding import Folded, FoldedWeights, chains_in
 from .lowering import Lowering
 from .memory import prefer_huge_pages
-from .places import Place, device_of
+from .places import CUDAPlace, Place, device_of, is_forked
 from .recent import Recent
 from .routine import InNumPy, Routine, count_on_host
 from .runner import Runner, observers
 from .scope import Scope
+from .sharing import Loan, Take, in_turn, take_in_turn, value_of
 from .tensor import Epoch, LoDTensor
 
 MOST_STEPS = 64
@@ -57,13 +59,13 @@ class Step:
         require_supported(program)
         self.block, self.device, self.fed = program.global_block(), device, feeds
         self.on_first_device = device == jax.local_devices()[0]
-        variables, lowering = self.block.vars, Lowering(self.block)
+        variables, lowering = self.block.vars, Lowering(self.block, checks_reads=True)
         self.feeders = [
             (name, lowering.inputs.setdefault(name, next(lowering.numbers)), Feeder(var, device))
             for name in feeds
             if (var := variables.get(name)) is not None
         ]
-        self.fetches = [(name, lowering.value(name)) for name in fetches]
+        self.fetches = [(name, lowering.read(name)) for name in fetches]
         self._fetch_names = tuple(fetches)
         final = {name: value for name, value, _ in self.feeders} | lowering.written
         self.writes = {
@@ -159,6 +161,12 @@ class Step:
         return binding
 
     def run(self, scope: Scope, feed: Mapping[str, Any], as_numpy: bool) -> list[Any]:
+        if self.writes:
+            return in_turn(scope.guard, self._run, scope, feed, as_numpy, take_in_turn)
+        with Loan(scope.guard) as loan:
+            return self._run(scope, feed, as_numpy, loan.take)
+
+    def _run(self, scope: Scope, feed: Mapping[str, Any], as_numpy: bool, take: Take) -> list[Any]:
         outer, fed = used_capacities.set(self._capacities), []
         try:
             for name, _, feeder in self.feeders:
@@ -166,15 +174,18 @@ class Step:
             given = padded_together(fed) if len(fed) > 1 and Ragged in map(type, fed) else fed
             binding = scope.bindings.get(self)
             if binding is None or binding.epoch != Epoch.count:
-                binding = self._bind(scope)
+                with scope.guard.gate, scope.guard.swap:
+                    binding = self._bind(scope)
             runner, tensors, direct = self.runner, binding.tensors, binding.direct
-            if binding.folded and not observers and (folded := binding.folded.current()):
-                runner, tensors = binding.folded.folded.runner, folded
+            if binding.folded and not observers:
+                with scope.guard.gate, scope.guard.swap:
+                    if folded := binding.folded.current():
+                        runner, tensors = binding.folded.folded.runner, folded
             key = next_key() if self.routine.random else None
             if direct and not observers and direct.repeats(tensors, given):
-                results = direct.run(given, key)
+                results = direct.run(given, key, take)
             else:
-                results = self._through(runner, tensors, given, key, scope, binding)
+                results = self._through(runner, tensors, given, key, scope, binding, take)
         except OpError as error:
             raise self._with_feed_hints(error, fed) from error.__cause__
         finally:
@@ -189,11 +200,12 @@ class Step:
         key: Any,
         scope: Scope,
         binding: Binding,
+        take: Take,
     ) -> list[Value]:
         feeds = {value: given for (_, value, _), given in zip(self.feeders, fed)}
         env, wanted = dict(feeds), [value for _, value in self.fetches]
-        for value, tensor in tensors.items():
-            env[value] = tensor.runtime_value() if binding.has_lod else tensor.value
+        read = LoDTensor.runtime_value if binding.has_lod else value_of
+        env.update(zip(tensors, take(tensors.values(), read)))
         # State with a LoD is padded anew at each step, perhaps to another capacity.
         token = tuple(layout(env[v]) for v in tensors) if binding.has_lod else binding.token
         with settled_at_end():
@@ -211,6 +223,7 @@ class Step:
     def _store(self, scope: Scope, env: Env, values: set[int], binding: Binding) -> None:
         # An op may hand an array on as it is. Two names must not share one: it will be donated.
         holders = {id(tensor.value): tensor for tensor in binding.tensors.values()}
+        changes = []
         for value in sorted(values):
             name, result = self.writes[value], plain(env[value])
             tensor = (scope.find_var(name) or scope.var(name)).tensor
@@ -218,7 +231,8 @@ class Step:
             if shared and isinstance(result, np.ndarray | jax.Array):
                 result = result.copy()
             if result is not None:
-                tensor.store(jax.block_until_ready(result))
+                changes.append((tensor, jax.block_until_ready(result)))
+        scope.guard.store(changes)
 
     def _with_feed_hints(self, error: OpError, fed: list[Value]) -> OpError:
         reasons = ((name, mismatch(f.var, v)) for (name, _, f), v in zip(self.feeders, fed))
@@ -245,17 +259,16 @@ def run_program(
     as_numpy: bool = True,
 ) -> list[Any]:
     """Run a program once. Its preparation is kept until the program is next edited."""
+    if is_forked():
+        return forked.run_program(program, scope, place, feed, fetches, as_numpy)
     # A Place hashes slowly.
     identity = (tuple(feed), tuple(fetches), type(place), place._id, cuda.is_deterministic)
     steps = program.derived.get(Step) or program.derived.setdefault(Step, Recent(MOST_STEPS))
     step = steps.use(identity)
     if step is None:
-        outer = cpu_faults.repeated.set(cpu_faults.wanted_on(place))
-        try:
-            with jax.default_device(device := device_of(place)):
-                step = steps.add(identity, Step(program, *identity[:2], device))
-        finally:
-            cpu_faults.repeated.reset(outer)
+        device = device_of(place)
+        with jax.default_device(device), bugs.on_cuda(isinstance(place, CUDAPlace)):
+            step = steps.add(identity, Step(program, *identity[:2], device))
     with jax.enable_x64(True):
         if step.on_first_device and chosen_device() is None:
             return step.run(scope, feed, as_numpy)

@@ -11,8 +11,10 @@ import numpy as np
 
 from ..errors import FeedError, located, user_origin, warn_once
 from ..values import Ragged, SelectedRows, Value, VarType, numpy_dtype, var_type
-from .places import CPUPlace, CUDAPlace, Place
+from .places import CPUPlace, CUDAPlace, Place, is_forked, refusal_after_fork
+from .sharing import Guard, Loan
 
+NO_SCOPE = Guard()
 Levels = Sequence[Sequence[int]]
 
 
@@ -54,19 +56,31 @@ def _levels(given: Any) -> list[list[int]]:
         raise TypeError(located(message, user_origin())) from None
 
 
+def readable(value: Any) -> np.ndarray:
+    """The value on the host, with no copy if it is there already."""
+    if (
+        is_forked()
+        and isinstance(value, jax.Array)
+        and next(iter(value.devices())).platform != "cpu"
+    ):
+        raise refusal_after_fork("the parent's GPU memory cannot be read")
+    return np.asarray(value)
+
+
 class LoDTensor:
     """An array, and offsets that group its rows into sequences.
 
     `value` may be donated to the next step, so whatever leaves for the user is a copy.
     """
 
-    __slots__ = ("value", "_lod", "watched")
+    __slots__ = ("value", "_lod", "watched", "guard")
 
     def __init__(self, recursive_sequence_lengths: Levels = ()) -> None:
         self.value: Any = None
         lengths = recursive_sequence_lengths
         self._lod = offsets_of(_levels(lengths)) if len(lengths) else []
         self.watched = False  # whether a step remembers this tensor's layout
+        self.guard = NO_SCOPE
 
     @classmethod
     def holding(cls, value: Value) -> LoDTensor:
@@ -76,6 +90,12 @@ class LoDTensor:
         else:
             tensor.store(value)
         return tensor
+
+    def twin(self) -> LoDTensor:
+        """A tensor of no Scope, with this very array. Only a `Loan` keeps that array valid."""
+        twin = LoDTensor()
+        twin.value, twin._lod = self.value, self._lod
+        return twin
 
     def _changed(self) -> None:
         Epoch.count += self.watched
@@ -104,8 +124,10 @@ class LoDTensor:
     def set(self, array: Any, place: Place | None = None, zero_copy: bool = False) -> None:
         """Copy an array in. It moves to a device when a program first needs it there."""
         array = np.array(array, order="C", ndmin=1)
-        self.value = array.astype(numpy_dtype(array.dtype.newbyteorder("=")), copy=False)
-        self._changed()
+        array = array.astype(numpy_dtype(array.dtype.newbyteorder("=")), copy=False)
+        with self.guard.turn, self.guard.swap:
+            self.value = array
+            self._changed()
 
     def _share_data_with(self, other: LoDTensor) -> LoDTensor:
         self.set(other)
@@ -116,10 +138,14 @@ class LoDTensor:
             # Libraries copy every variable of a Scope this way, whether it has a value or not.
             warn_once("this tensor has no value yet, so it reads as empty, as in Paddle")
             return np.array([], dtype)
-        return np.array(self.value, dtype)
+        if not isinstance(self.value, jax.Array):
+            return np.array(self.value, dtype)
+        with Loan(self.guard) as loan:
+            return np.array(readable(*loan.take([self])), dtype)
 
     def __getitem__(self, index: Any) -> LoDTensor:
-        return LoDTensor.holding(np.array(np.asarray(self.value)[index], ndmin=1))
+        with Loan(self.guard) as loan:
+            return LoDTensor.holding(np.array(readable(*loan.take([self]))[index], ndmin=1))
 
     def _rows(self) -> int | None:
         return None if self.value is None else self.value.shape[0]
@@ -172,7 +198,7 @@ class LoDTensor:
         return LoDTensor.holding, (Ragged.from_lod(np.array(self), self._lod),)
 
     def __repr__(self) -> str:
-        data = None if self.value is None else np.asarray(self.value)
+        data = None if self.value is None else np.array(self)
         return f"LoDTensor(lod={self._lod}, shape={self.shape()}, data=\n{data})"
 
 

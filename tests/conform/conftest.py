@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fluid_compat import fluid
+from fluid_compat import bugs, fluid
 from fluid_compat.conform.hooks import Hooks
 from fluid_compat.conform.recording import Recording
 from fluid_compat.conform.replay import Replay
@@ -51,6 +51,7 @@ def replayed(monkeypatch, tmp_path):
             contextlib.chdir(tmp_path),
             contextlib.suppress(Finished),
         ):
+            patches.setenv(bugs.VARIABLE, ",".join(bugs.SWITCHABLE))
             patches.setattr(sys, "argv", [path.name])
             Hooks(replay).install(patches.setattr)
             exec(compile(source, str(path), "exec"), {"fluid": fluid})

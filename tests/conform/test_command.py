@@ -10,6 +10,9 @@ import zipfile
 import pytest
 
 from fluid_compat.cli import main
+from fluid_compat.sandbox import view
+from fluid_compat.sandbox.confine import OVERLAY
+from tests.conform.test_sandbox import require_means
 
 REAL = os.environ.get("FLUID_COMPAT_REFERENCE")
 
@@ -104,6 +107,8 @@ assert [name for _, _, names in os.walk(".") for name in names if name == "hidde
 with open(".linked/../out/best", "w") as file:
     file.write("through a link")
 assert open("out/best").read() == open(".linked/../out/best").read() == "through a link"
+subprocess.run(f"echo new > {{outside}}/log; rm .linked/hidden", shell=True, check=True)
+assert open(outside + "/log").read() == "new\\n"
 os.chdir(outside)
 subprocess.run("echo new > kept", shell=True, check=True)
 """
@@ -114,6 +119,7 @@ def contents(folder):
 
 
 def test_a_run_sees_its_own_changes_and_leaves_the_users_files(on_empty_paddle, project, tmp_path):
+    require_means(OVERLAY, tmp_path)
     folders = [
         project / "out",
         project / "also",
@@ -131,20 +137,10 @@ def test_a_run_sees_its_own_changes_and_leaves_the_users_files(on_empty_paddle, 
     source = WRITER.format(outside=str(tmp_path / "far"), project=str(project))
     result = on_empty_paddle(source, "--keep", tmp_path / "kept")
     assert "ran no program" in result["reason"]
-    assert list(map(contents, folders)) == before
+    assert list(map(contents, folders)) == before and (project / ".linked/hidden").exists()
     assert (tmp_path / f"kept/reference/files{project}/out/renamed").read_text() == "new"
     kept = (os.path.join(at, n) for at, a, b in os.walk(tmp_path / "kept") for n in a + b)
     assert not [path for path in kept if os.path.islink(path)]
-
-
-def test_a_link_to_a_shared_folder_is_not_copied(on_empty_paddle, project, tmp_path, monkeypatch):
-    (tmp_path / "cache").mkdir()
-    (tmp_path / "cache/download").write_text("large")
-    (project / "linked").symlink_to(tmp_path / "cache")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    on_empty_paddle("assert open('linked/download').read()", "--keep", tmp_path / "kept")
-    kept = tmp_path / f"kept/reference/files{project}"
-    assert os.listdir(kept) == ["train.py"]
 
 
 def test_the_script_ends_when_the_command_is_told_to(on_empty_paddle, project, tmp_path):
@@ -193,6 +189,50 @@ def test_the_samples_conform_to_real_paddle(conform, samples, project, name, run
     assert result["verdict"] == "conforms"
     assert [len(program["runs"]) for program in result["programs"]] == runs
     assert not os.listdir(project)
+
+
+def test_where_files_cannot_be_protected_it_takes_a_flag(on_empty_paddle, project, monkeypatch):
+    monkeypatch.setattr(view, "MEANS", ())
+    source = "open('made', 'w'); raise SystemExit(3)"
+    assert "With --unprotected it runs" in on_empty_paddle(source)["reason"]
+    assert "it exited with 3" in on_empty_paddle(source, "--unprotected")["reason"]
+    assert os.listdir(project) == ["train.py"]
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        {"script": "../far.py"},
+        {"script": "far.py", "cwd": "../.."},
+        {"script": "link.py"},
+        {"script": "pip", "module": True},
+        {"script": "notes.txt"},
+    ],
+)
+def test_a_recording_runs_only_a_script_of_the_project(conform, samples, project, about):
+    (project.parent / "far.py").touch()
+    (project / "notes.txt").touch()
+    (project / "link.py").symlink_to("../far.py")
+    with zipfile.ZipFile(samples / "tagger.fluidrec") as archive:
+        archive.extractall("sent")
+    index = project / "sent/recording.json"
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"cwd": "."} | about))
+    assert "name the script and its arguments yourself" in conform("--against", "sent")["reason"]
+
+
+def test_the_bugs_that_a_script_met_are_named_with_their_effects(conform, samples, project):
+    """Paddle's Momentum moves one row of these four."""
+    result = conform(
+        "--against", samples / "buggy.fluidrec", "--report", "page.html", samples / "buggy.py"
+    )
+    assert result["verdict"] == "conforms"
+    met = {bug["name"]: bug for bug in result["bugs"]}
+    assert sorted(met) == ["logsumexp_overflow", "momentum_sparse_rows"]
+    lost = met["momentum_sparse_rows"]
+    assert "minimize" in (samples / "buggy.py").read_text().splitlines()[lost["line"] - 1]
+    assert lost["changes_results"] and "is wrong in 6 of 12 elements in run 2" in lost["effect"]
+    assert met["logsumexp_overflow"]["changes_results"] is False
+    assert "momentum_sparse_rows at " in (project / "page.html").read_text()
 
 
 def test_the_report_is_never_written_over_the_recording(samples, project):

@@ -134,11 +134,11 @@ def test_bad_input_names_the_line(run, build, inputs, message):
     assert "tests/detection" in str(raised.value).replace("\\", "/")
 
 
-def test_settings_that_paddle_drops_warn():
+def test_settings_that_paddle_drops_are_told():
     offsets, priors = fluid.data("offsets", [-1, 5, 4]), fluid.data("priors", [5, 4])
-    with pytest.warns(FluidWarning, match="ignores background_label"):
+    with pytest.warns(FluidWarning, match="detection_output_background"):
         L.detection_output(offsets, offsets, priors, priors, background_label=3)
-    with pytest.warns(FluidWarning, match="ignores nms_eta"):
+    with pytest.warns(FluidWarning, match="retinanet_output_eta"):
         L.retinanet_detection_output([offsets], [offsets], [priors], priors[:, :3], nms_eta=0.5)
 
 

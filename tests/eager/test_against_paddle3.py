@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fluid_compat import fluid, paddle
+from fluid_compat.paddle.tensor import dispatch
 from tests.eager import expressions
 
 EXPECTED = expressions.recorded()
@@ -24,6 +25,17 @@ def eager_case(case):
     results, gradient = EXPECTED[case]
     covered = case in expressions.cases(expressions.DENSE) and gradient is None and results[0].ndim
     return pytest.param(case, marks=[pytest.mark.slow] if covered else [])
+
+
+@pytest.fixture(autouse=True)
+def recorded_bug(request, monkeypatch):
+    """An eager op reads the switch once, so the cached ones are dropped around it."""
+    if holds_it := "mask_as" in request.node.name:
+        monkeypatch.setenv("FLUID_COMPAT_PADDLE_BUGS", "mask_as_repeated_gradient")
+        dispatch.eager_op.cache_clear()
+    yield
+    if holds_it:
+        dispatch.eager_op.cache_clear()
 
 
 @pytest.mark.parametrize("case", [eager_case(case) for case in expressions.CASES])

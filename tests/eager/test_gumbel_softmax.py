@@ -12,8 +12,7 @@ F = paddle.nn.functional
 LOGITS, WEIGHTS = np.random.default_rng(0).normal(size=(2, 40, 5)).astype("float32")
 
 
-def paddles_gradient(soft):
-    """Paddle 3.3.1 gives softmax's own gradient, whatever the temperature."""
+def softmax_gradient(soft):
     return soft * (WEIGHTS - (soft * WEIGHTS).sum(1, keepdims=True))
 
 
@@ -29,7 +28,7 @@ def test_hard_is_the_soft_samples_one_hot_with_its_gradient():
         y = F.gumbel_softmax(x, 4.0, hard)
         y.backward(paddle.to_tensor(WEIGHTS))
         samples.append(y.numpy())
-        assert_allclose(x.grad, paddles_gradient(samples[0]), atol=1e-6)
+        assert_allclose(x.grad, softmax_gradient(samples[0]) / 4.0, atol=1e-6)
     assert_array_equal(samples[1], np.eye(5)[samples[0].argmax(1)])
 
 
@@ -67,7 +66,7 @@ def test_a_program_draws_afresh_for_each_op_and_step_and_follows_the_seed():
     paddle.seed(1)
     first, second = run(outputs, x=LOGITS), run(outputs, x=LOGITS)
     assert (first[0] != first[1]).all() and (first[0] != second[0]).all()
-    assert_allclose(first[2], paddles_gradient(first[0]), atol=1e-6)
+    assert_allclose(first[2], softmax_gradient(first[0]) / 0.5, atol=1e-6)
     paddle.seed(1)
     assert_array_equal(run(outputs, x=LOGITS), first)
 

@@ -174,3 +174,24 @@ def test_listing_reads_no_values_and_loading_keeps_no_copies(tmp_path, name):
         tracemalloc.stop()
     assert listing < 0.05 * values["w"].nbytes and loading < 1.3 * values["w"].nbytes
     assert_same(loaded, values)
+
+
+def test_a_weight_whose_name_starts_with_a_dot_is_loaded(tmp_path):
+    weights = {".w": np.ones(2, "f"), ".scope/b": np.zeros(3, "f"), "c": np.ones(1, "f")}
+    for name, array in weights.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        with open(tmp_path / name, "wb") as file:
+            tensors.write(file, Tensor(array))
+    (tmp_path / ".DS_Store").write_bytes(b"\0\0\0\1Bud1" + bytes(99))
+    (tmp_path / "._c").write_bytes(b"\0\5\x16\7\0\2\0\0Mac OS X" + bytes(99))
+    assert_same(load_weights(tmp_path), weights)
+
+
+def test_the_uint16_of_a_pickled_checkpoint_is_bfloat16(tmp_path):
+    """The upper half of float32's 1.5 is 0x3FC0, and that of -2 is 0xC000."""
+    bits = np.array([0x3FC0, 0xC000], np.uint16)
+    (tmp_path / "a.pdparams").write_bytes(pickle.dumps({"w": bits}, 2))
+    found = load_weights(tmp_path / "a.pdparams")["w"]
+    assert (found.dtype.name, found.astype("f").tolist()) == ("bfloat16", [1.5, -2])
+    pickles.write(file := io.BytesIO(), [("w", found)])
+    assert pickle.loads(file.getvalue())["w"].tolist() == bits.tolist()

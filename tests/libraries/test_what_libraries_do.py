@@ -65,19 +65,19 @@ def test_batch_norm_takes_an_argument_of_older_releases():
     assert [op.type for op in fluid.default_main_program().global_block().ops] == ["batch_norm"]
 
 
-def test_a_gradient_that_goes_by_names_warns():
+def test_a_gradient_follows_values_and_not_names():
     """RocketQA perturbs a weight, uses it, and puts it back."""
     ones = fluid.initializer.Constant(1.0)
     weight = fluid.layers.create_parameter([1], "float32", default_initializer=ones)
     fluid.layers.assign(weight * 5, weight)
     loss = fluid.layers.mean(weight * weight)
     fluid.layers.assign(weight - 1, weight)
-    with pytest.warns(errors.FluidWarning, match="is overwritten on the way to the loss"):
+    with pytest.warns(errors.FluidWarning, match="overwritten_variable_gradient"):
         ((_, gradient),) = fluid.backward.append_backward(loss)
     exe = fluid.Executor(fluid.CPUPlace())
     exe.run(fluid.default_startup_program())
-    with pytest.warns(errors.FluidWarning, match="between its use and its gradient"):
-        assert exe.run(fetch_list=[gradient])[0] == 2 * 4 * (1 + 5)
+    with pytest.warns(errors.FluidWarning, match="gradient_after_an_update"):
+        assert exe.run(fetch_list=[gradient])[0] == 2 * 5 * 5
 
 
 @pytest.mark.slow

@@ -42,7 +42,7 @@ def test_each_group_reads_only_its_own_channels(groups, inputs, outputs, convolu
     for got, want in zip((out, *pull_back(slope)), by_formula(x, kernel, slope, groups)):
         np.testing.assert_array_equal(got, want)
     code = convolve.trace(x, kernel).lower(lowering_platforms=("cpu",)).as_text()
-    assert code.count("stablehlo.convolution") == convolutions
+    assert code.count("stablehlo.convolution") == convolutions + 1  # for inputs that are not finite
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU has other layouts")

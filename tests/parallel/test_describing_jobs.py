@@ -102,13 +102,14 @@ def test_bad_roles_and_addresses_are_named():
 
 
 @pytest.mark.parametrize("kind", ["sync", "async", "half_async", "geo"])
-def test_a_server_gets_the_variables_and_async_is_said_to_be_sync(kind, recwarn):
+def test_a_server_gets_the_variables_and_the_mode(kind):
     fleet = distribute_transpiler.fleet
     fleet.init(role_maker.UserDefinedRoleMaker(1, role_maker.Role.SERVER, 3, SERVERS))
     strategy = getattr(distribute_transpiler.StrategyFactory, f"create_{kind}_strategy")()
     optimizer = fleet.distributed_optimizer(fluid.optimizer.Adagrad(0.1), strategy)
     optimizer.minimize(table_loss(is_sparse=True))
-    assert ["runs synchronously" in str(w.message) for w in recwarn] == [True] * (kind != "sync")
+    modes = {"sync": "SERVER", "geo": "GEO"}
+    assert mark_of(fleet.main_program).mode.name == modes.get(kind, "ASYNC")
     assert (fleet.server_index(), fleet.server_num(), fleet.server_endpoints()) == (1, 2, SERVERS)
     mark = mark_of(fleet.main_program)
     assert (mark.team.process, mark.tables) == (1, {"table": 7, "table_moment_0": 7})
@@ -174,8 +175,8 @@ def test_transpilers_put_both_programs_in_the_job():
     fluid.DistributeTranspiler(config).transpile(1, trainers=",".join(WORKERS))
     assert (mark_of(main).mode, mark_of(startup).team.index) == (Mode.LOCAL_SGD, 1)
     geo = fluid.transpiler.geo_sgd_transpiler.GeoSgdTranspiler()
-    with pytest.warns(FluidWarning, match="runs synchronously"):
-        geo.transpile(2, pservers=SERVERS[0], trainers=2)
+    geo.transpile(2, pservers=SERVERS[0], trainers=2)
+    assert mark_of(main).mode is Mode.GEO
     with pytest.raises(FluidError, match="worker 2, but the job has 2"):
         geo.get_trainer_program()
     with pytest.raises(ValueError, match="not among the servers"):

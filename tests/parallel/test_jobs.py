@@ -1,15 +1,16 @@
 """Jobs of real processes on this machine, with JAX's CPU collectives."""
 
-import ipaddress
 import os
 import re
+import shutil
 import signal
-import socket
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import fluid_compat
 from fluid_compat import fluid
 from fluid_compat.paddle.distributed import launch, launch_ps
 from fluid_compat.paddle.distributed._processes import free_ports
@@ -18,25 +19,13 @@ from tests.parallel.training import RUN, TRAINER, alone, assert_as_alone, assert
 slow = pytest.mark.slow
 
 
-def name_is_loopback():
-    try:
-        return ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback
-    except OSError:
-        return False
-
-
-pytestmark = pytest.mark.skipif(
-    not name_is_loopback(), reason="gloo would listen at this machine's name, which is not loopback"
-)
-
-
-def job(*arguments, workers=2, servers=0, script=TRAINER, **variables):
+def job(*arguments, workers=2, servers=0, script=TRAINER, prefix=(), **variables):
     """Each process's exit status and output, servers first. No launcher ends any of them."""
     if servers:
         members, _ = launch_ps.plan([f"--worker_num={workers}", f"--server_num={servers}", script])
     else:
         members, _ = launch.plan([f"--nproc_per_node={workers}", script])
-    command = [*RUN, script, *map(str, arguments)]
+    command = [*prefix, *RUN, script, *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     children = [
         subprocess.Popen(command, env=os.environ | member.variables | variables, **pipes)
@@ -80,11 +69,9 @@ def test_two_workers_match_one_process_with_dense_and_sharded_weights(tmp_path):
     ],
 )
 def test_every_kind_of_job_matches_one_process(api, arguments, options, tmp_path):
-    outputs = succeeds(api, tmp_path, *arguments, **options)
+    succeeds(api, tmp_path, *arguments, **options)
     got = assert_as_alone(tmp_path, alone(tmp_path, *arguments, "--saver=all"))
-    assert got[0]["rows"] == (23 if api == "local_sgd" else 11) and "asynchronous" not in "".join(
-        outputs
-    )
+    assert got[0]["rows"] == (23 if api == "local_sgd" else 11)
 
 
 @slow
@@ -94,11 +81,42 @@ def test_a_checkpoint_resumes_on_other_workers(resumed, tmp_path):
     (before := tmp_path / "before").mkdir()
     succeeds("collective", before, "--last=1")
     api = "servers" if "servers" in resumed else "collective"
-    outputs = succeeds(
-        api, tmp_path, "--first=1", "--seed=0", "--load", before / "checkpoint", **resumed
-    )
+    succeeds(api, tmp_path, "--first=1", "--seed=0", "--load", before / "checkpoint", **resumed)
     assert_as_alone(tmp_path, alone(tmp_path), resumed["workers"])
-    assert {output.count("runs synchronously") for output in outputs} == {int(api == "servers")}
+
+
+@pytest.mark.parametrize(
+    ("kind", "feeding", "counts", "share"),
+    [
+        ("async", "dataset", (0, 3), 1),
+        pytest.param("half_async", "loop", (2, 5), 1, marks=slow),
+        pytest.param("geo", "dataset", (4, 1, 2), 1 / 3, marks=slow),
+    ],
+)
+def test_every_batch_of_an_asynchronous_job_trains(kind, feeding, counts, share, tmp_path):
+    """Each batch adds 1 to its worker's row and to the dense weight. Geo takes the mean."""
+    script = str(Path(__file__).with_name("uneven.py"))
+    _, *outputs = succeeds(
+        kind, feeding, tmp_path, *counts, workers=len(counts), servers=1, script=script
+    )
+    saved, last = fluid_compat.load_weights(tmp_path / "saved"), feeding == "loop"
+    np.testing.assert_allclose(
+        saved["table"].ravel(), 2 * share * np.pad(counts, (1, 3 - len(counts))), 1e-5
+    )
+    for worker, output in enumerate(outputs):
+        dense, seen = map(float, output.partition("ended with")[2].split()[:2])
+        assert dense == pytest.approx(2 * share * sum(counts) + last)
+        assert seen == 2 * counts[worker] + last * worker
+
+
+@slow
+def test_a_loopback_job_listens_on_loopback_whatever_the_machine_is_called(tmp_path):
+    """The name is an address that nothing here has, so listening at it would fail."""
+    named = ["unshare", "-Ur", "--uts", "sh", "-c", 'hostname 192.0.2.9 && exec "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*named, "true"]).returncode:
+        pytest.skip("renaming the machine needs unshare")
+    succeeds("collective", tmp_path, prefix=named)
+    assert_as_alone(tmp_path, alone(tmp_path))
 
 
 @slow

@@ -53,7 +53,7 @@ def batch(step, index=0, workers=1):
 def with_servers(options, optimizer, loss):
     fleet = distribute_transpiler.fleet
     fleet.init(role_maker.PaddleCloudRoleMaker())
-    strategy = distribute_transpiler.StrategyFactory.create_async_strategy()
+    strategy = distribute_transpiler.StrategyFactory.create_sync_strategy()
     fleet.distributed_optimizer(optimizer, strategy).minimize(loss)
     if fleet.is_server():
         fleet.init_server(options.load)

@@ -310,3 +310,23 @@ def test_a_jax_op_keeps_the_values_that_its_variables_had(start):
         3,
         31,
     ]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x: x * x,
+        lambda x: L.reduce_prod(x),
+        lambda x: L.cast(L.cast(x, "float32") * 1e5, "int64"),
+    ],
+)
+def test_arithmetic_that_32_bits_would_wrap_fails(build):
+    x = fluid.data("x", [2], "int64")
+    fn, state = to_jax(main(), [x], [build(x)])
+    large, small = ({"x": np.array([number, number])} for number in (100_000, 3))
+    with pytest.raises(OpError, match="does not fit 32 bits"):
+        fn(state, large)
+    assert (jax.jit(fn)(state, large)[0][0] == -1).all()
+    assert jax.jit(fn)(state, small)[0][0][0] in (9, 300_000)
+    with jax.enable_x64(True):
+        assert fn(state, large)[0][0][0] == 10**10

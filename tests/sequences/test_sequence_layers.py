@@ -71,5 +71,5 @@ def test_the_stacked_lstm_layer_trains():
 
 
 def test_gru_unit_says_that_it_ignores_its_activations():
-    with pytest.warns(Warning, match="gru_unit uses tanh and sigmoid"):
+    with pytest.warns(Warning, match="gru_unit_activations"):
         L.gru_unit(fluid.data("x", [None, 3]), fluid.data("h", [None, 1]), 3, activation="relu")

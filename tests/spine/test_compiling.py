@@ -151,7 +151,9 @@ def test_the_profiler_times_each_op_and_line(exe, tmp_path, capsys):
     assert [event["name"] for event in events] == ["increment", "tanh"] * 3
 
 
-def test_paddles_cpu_faults_warn_and_can_be_turned_off(exe, monkeypatch):
+def test_the_switch_of_bugs_reaches_the_compile_cache(exe, monkeypatch, tmp_path):
+    monkeypatch.setenv("FLUID_COMPAT_CACHE", str(tmp_path))
+    monkeypatch.setattr(disk_cache, "SHORTEST_COMPILE_SECONDS", 0)
     ones = fluid.ParamAttr("table", fluid.initializer.Constant(1.0))
     rows = L.embedding(fluid.data("ids", [None, 1], "int64"), [6, 1], True, param_attr=ones)
     fluid.optimizer.Momentum(1.0, 0.0).minimize(L.reduce_sum(rows))
@@ -162,10 +164,14 @@ def test_paddles_cpu_faults_warn_and_can_be_turned_off(exe, monkeypatch):
         (table,) = exe.run(program, {"ids": np.array([[1], [5], [4]])}, ["table"])
         return np.flatnonzero(table != 1).tolist()
 
-    with pytest.warns(FluidWarning, match="FLUID_COMPAT_CPU_FAULTS=0"):
-        assert trained_rows() == [1, 5]
-    monkeypatch.setenv("FLUID_COMPAT_CPU_FAULTS", "0")
-    assert trained_rows() == [1, 4, 5]
+    with pytest.warns(FluidWarning, match="FLUID_COMPAT_PADDLE_BUGS=momentum_sparse_rows"):
+        assert trained_rows() == [1, 4, 5]
+    assert list(tmp_path.iterdir())
+    monkeypatch.setenv("FLUID_COMPAT_PADDLE_BUGS", "all")
+    assert trained_rows() == [1, 5]
+    monkeypatch.setenv("FLUID_COMPAT_PADDLE_BUGS", "momentum_sparse_row")
+    with pytest.raises(fluid.core.EnforceNotMet, match="momentum_sparse_rows"):
+        trained_rows()
 
 
 def test_a_barrier_inside_a_small_loop_compiles(exe):

@@ -133,11 +133,11 @@ def test_the_hash_layer_passes_its_arguments_on(exe):
     assert got.shape == (2, 3, 1) and (got == want).all()
 
 
-def test_quirks_that_are_copied_from_paddle_warn():
+def test_quirks_of_paddles_are_told_whether_kept_or_fixed():
     x = fluid.data("x", [2, 3, 4])
     with pytest.warns(errors.FluidWarning, match="beta"):
         L.swish(x, 2.0)
-    with pytest.warns(errors.FluidWarning, match=r"x\[i\]\[::-1\]"):
+    with pytest.warns(errors.FluidWarning, match="reverse_after_an_index"):
         x[0, ::-1]
 
 

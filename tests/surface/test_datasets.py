@@ -85,7 +85,7 @@ def test_other_spellings(make, content):
 
 
 def test_large_ids_wrap_and_the_rest_of_a_line_is_ignored(make):
-    with pytest.warns(FluidWarning, match="the rest is ignored"):
+    with pytest.warns(FluidWarning, match="surplus_slots"):
         assert labels(make("1 -3 2 0 0 1 18446744073709551615 extra\n")) == [[-1]]
 
 
@@ -165,8 +165,6 @@ def test_in_memory(make, tmp_path):
     assert isinstance(dataset, fluid.dataset.InMemoryDataset)
     dataset.set_thread(2)
     dataset.load_into_memory()
-    with pytest.warns(FluidWarning, match="Use local_shuffle"):
-        dataset.global_shuffle()
     assert (labels(dataset), dataset.get_memory_data_size()) == (
         [[0, 1, 2], [3, 4, 10], [11, 12]],
         8,
@@ -180,20 +178,21 @@ def test_in_memory(make, tmp_path):
             assert np.array(feed["s"])[feed["s"].lod()[0][:-1]].ravel().tolist() == flat(feed["y"])
     assert len(orders) > 1
     dataset.set_filelist([tmp_path / "part 1.txt"])
-    with pytest.warns(FluidWarning, match="release_memory first"):
+    with pytest.warns(FluidWarning, match="dataset_loads_again"):
         dataset.load_into_memory()
+    assert labels(dataset) == [[10, 11, 12]]
     dataset.release_memory()
     dataset.preload_into_memory()
     dataset.wait_preload_done()
     assert labels(dataset) == [[10, 11, 12]]
 
 
-def test_in_memory_drops_zeros_and_labels(make):
+def test_in_memory_drops_labels_and_with_paddles_bug_zeros(make, monkeypatch):
+    monkeypatch.setenv("FLUID_COMPAT_PADDLE_BUGS", "dataset_keeps_zeros")
     slots = [fluid.data("s", [None, 1], "int64", 1), fluid.data("f", [None, 1], "float32", 1)]
     dataset = make("1 a 3 0 4 0 2 0 1.5\n1 b 1 0 1 0.0\n", kind="InMemoryDataset", slots=slots)
     dataset.set_parse_ins_id(True)
-    with pytest.warns(FluidWarning, match="drops the zeros"):
-        dataset.load_into_memory()
+    dataset.load_into_memory()
     (feed,) = feeds(dataset)
     assert [(flat(t), t.lod()) for t in feed.values()] == [
         ([4, 0], [[0, 1, 2]]),
@@ -220,7 +219,7 @@ def test_training_and_inferring(make, exe, capsys):
     assert seen == [([-1, 0], None), ([-4, 0], None), ([-6.25, -0.5], None), ([-6.25, -1.5], None)]
     exe.infer_from_dataset(test, dataset, fetch_list=[loss], fetch_info=["loss"], print_period=2)
     assert capsys.readouterr().out == "batch 2:  loss [-18.75]\nbatch 4:  loss [-1.5]\n"
-    with pytest.warns(FluidWarning, match="runs the program's optimizer"):
+    with pytest.warns(FluidWarning, match="infer_from_dataset_trains"):
         exe.infer_from_dataset(dataset=dataset)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from conformance.recorded_bugs import with_its_bugs
 from tests.surface import scenarios
 
 
@@ -10,7 +11,8 @@ from tests.surface import scenarios
     "name", [pytest.param(n, marks=[pytest.mark.slow] * (" " in n)) for n in scenarios.SCENARIOS]
 )
 def test_scenario(name):
-    found = scenarios.results(name)
+    with with_its_bugs("scenarios", name):
+        found = scenarios.results(name)
     with np.load(scenarios.RECORDING) as recorded:
         assert sorted(found) == sorted(key for key in recorded if key.startswith(f"{name}: "))
         for key, value in found.items():

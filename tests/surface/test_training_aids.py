@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from fluid_compat import fluid
-from fluid_compat.errors import FluidWarning
 from fluid_compat.runtime.evaluation import Evaluator
 from fluid_compat.runtime.lowering import Lowering
 from fluid_compat.runtime.routine import Routine
@@ -42,12 +41,12 @@ def test_moving_average_is_applied_and_restored(exe):
     average.update()
     run(exe, 3)
     corrected = (1 / 8 + 2 / 4 + 3 / 2) / (1 - 0.5**3)
-    with pytest.warns(FluidWarning, match="stores its bias correction"), average.apply(exe):
+    with average.apply(exe):
         assert (held("w"), held("own")) == (pytest.approx(corrected), 3)
     assert held("w") == 3
     with average.apply(exe, need_restore=False):
         pass
-    assert held("w") == pytest.approx(corrected / (1 - 0.5**3))  # as in Paddle
+    assert held("w") == pytest.approx(corrected)
     average.restore(exe)
     assert held("w") == 3
 

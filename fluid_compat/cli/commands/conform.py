@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
 import math
 import os
-import signal
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from ...conform.result import TOLERANCES
+from ...sandbox import add_option
 
 
 def _tolerance(text: str) -> tuple[str, float]:
@@ -39,19 +37,6 @@ def _output(text: str) -> Path:
     if path.suffix == ".py":
         raise argparse.ArgumentTypeError(f"{text!r} looks like the script; name the output first")
     return path
-
-
-@contextlib.contextmanager
-def _exiting_on_signals() -> Iterator[None]:
-    """The script runs in a session of its own, so it ends with us only if we live to end it."""
-    ending = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
-    for each in ending:
-        signal.signal(each, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        for each in ending:
-            signal.signal(each, signal.SIG_DFL)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -91,6 +76,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--device", choices=("cpu", "gpu"), help="run here on this, whatever the script names")
     add("--timeout", type=_count, metavar="SECONDS", help="for each of the two runs")
     add("--keep", type=Path, metavar="FOLDER", help="keep what each run printed and wrote")
+    add_option(parser)
     add("-m", dest="module", action="store_true", help="SCRIPT is a module's name")
     add("script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="and its arguments")
 
@@ -106,7 +92,7 @@ def main(arguments: argparse.Namespace) -> int:
     if recording and arguments.report and recording.resolve() == arguments.report.resolve():
         raise FluidError(f"the report would be written over the recording '{recording}'")
     script, *rest = arguments.script[arguments.script[:1] == ["--"] :] or [None]
-    shared = ("module", "reference", "record", "against", "device", "keep")
+    shared = ("module", "reference", "record", "against", "device", "keep", "unprotected")
     options = session.Options(
         script,
         rest,
@@ -116,8 +102,7 @@ def main(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout or None,
         **{name: getattr(arguments, name) for name in shared},
     )
-    with _exiting_on_signals():
-        result = session.conform(options, lambda line: print(f"{line} ...", file=sys.stderr))
+    result = session.conform(options, lambda line: print(f"{line} ...", file=sys.stderr))
     print(json.dumps(result.as_json(), indent=2) if arguments.json else text.describe(result))
     if arguments.report:
         try:

@@ -1,6 +1,7 @@
 """Write a model as serialised StableHLO, which `jax.export.deserialize` runs."""
 
 import argparse
+from pathlib import Path
 
 from ...errors import FluidError
 from .. import models
@@ -12,11 +13,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch", type=int, metavar="N", help="fix the batch size")
 
 
-def main(arguments: argparse.Namespace) -> int:
-    """Export MODEL to FILE."""
+def _write(arguments: argparse.Namespace, folder: Path) -> str:
     from ...formats import folders
     from ...port.exporting import export
 
+    artefact = export(*models.load(arguments), arguments.batch)
+    folders.save(folder, {arguments.output.name: lambda file: file.write(artefact.data)})
+    wrote = f"Wrote {arguments.output} ({len(artefact.data):,} bytes): {artefact.signature}"
+    matches = f"On this machine it matches the original to {artefact.error:.0e}."
+    return " ".join([f"{wrote}\n{matches}", *artefact.notes])
+
+
+def main(arguments: argparse.Namespace) -> int:
+    """Export MODEL to FILE."""
     target = arguments.output
     if arguments.batch is not None and arguments.batch < 1:
         raise FluidError(f"--batch must be at least 1, not {arguments.batch}.")
@@ -24,11 +33,5 @@ def main(arguments: argparse.Namespace) -> int:
         raise FluidError(f"'{target}' is a folder, and the output is a file.")
     if target.exists() and not arguments.force:
         raise FluidError(f"'{arguments.output}' already exists. Add --force to write over it.")
-    artefact = export(*models.load(arguments), arguments.batch)
-    try:
-        folders.save(target.parent, {target.name: lambda file: file.write(artefact.data)})
-    except OSError as error:
-        raise FluidError(f"'{arguments.output}' cannot be written: {error}") from error
-    print(f"Wrote {arguments.output} ({len(artefact.data):,} bytes): {artefact.signature}")
-    print(f"On this machine it matches the original to {artefact.error:.0e}.", *artefact.notes)
+    models.produce(_write, arguments, target.parent)
     return 0

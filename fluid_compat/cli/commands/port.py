@@ -1,6 +1,7 @@
 """Write a model as Flax source code, with its weights and a test."""
 
 import argparse
+from pathlib import Path
 
 from ...errors import FluidError
 from .. import models
@@ -11,22 +12,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     models.configure(parser, "DIR")
 
 
-def main(arguments: argparse.Namespace) -> int:
-    """Port MODEL into DIR."""
+def _write(arguments: argparse.Namespace, folder: Path) -> str:
     from ...port.source.folder import port
 
+    model, feed = models.load(arguments)
+    ported = port(model, folder, feed)
+    return (
+        f"Wrote {arguments.output / 'model.py'} ({ported.lines} lines), its weights and its test.\n"
+        f"It matches the original to {ported.error:.0e} on {ported.examples} sets of inputs."
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    """Port MODEL into DIR."""
     target = arguments.output
     if target.exists() and not target.is_dir():
         raise FluidError(f"'{arguments.output}' is a file, and the output is a folder.")
     if target.exists() and any(target.iterdir()) and not arguments.force:
         raise FluidError(f"'{arguments.output}' already exists. Add --force to write over it.")
-    model, feed = models.load(arguments)
-    try:
-        ported = port(model, target, feed)
-    except OSError as error:
-        raise FluidError(f"'{arguments.output}' cannot be written: {error}") from error
-    print(
-        f"Wrote {arguments.output / 'model.py'} ({ported.lines} lines), its weights and its test."
-    )
-    print(f"It matches the original to {ported.error:.0e} on {ported.examples} sets of inputs.")
+    models.produce(_write, arguments, target)
     return 0

@@ -1,6 +1,6 @@
 """What runs beside real Paddle: Python 3.7, with nothing but Paddle and NumPy.
 
-It imports nothing from the rest of fluid_compat. Our own run shares `launch` and `overlay`.
+It imports nothing from the rest of fluid_compat. Our own run shares `launch`.
 """
 
 VERSION = 1

@@ -13,8 +13,6 @@ from typing import Any, Callable, Iterable, NoReturn
 
 import numpy as np
 
-from .overlay import Overlay, within
-
 FILE_OPS = frozenset({"load", "load_combine", "save", "save_combine"})
 
 
@@ -23,24 +21,10 @@ def only_moves_files(op_types: Iterable[str]) -> bool:
     return set(op_types) <= FILE_OPS | {"feed", "fetch"}
 
 
-def enter(job: dict[str, Any]) -> tuple[Overlay, str]:
-    """Move into a private view of the files, and return it with the target's path there."""
-    overlay = Overlay(
-        job["folder"], [path for path in job["shared"] if not within(job["cwd"], path)]
-    )
-    overlay.mirror(job["cwd"])
-    target = job["script"]
-    if not job["module"]:
-        path = os.path.join(job["cwd"], target)
-        overlay.mirror(os.path.dirname(path), deep=False)
-        own = overlay.for_writing(path)
-        target = own if os.path.isabs(target) else target
-    os.chdir(overlay.for_reading(job["cwd"]))
-    overlay.install()
-    # Both runs then shuffle alike, unless the script makes a generator of its own.
+def seed() -> None:
+    """Both runs then shuffle alike, unless the script makes a generator of its own."""
     random.seed(0)
     np.random.seed(0)
-    return overlay, target
 
 
 def _then(execute: Any, action: Callable[[], None], module: Any) -> None:

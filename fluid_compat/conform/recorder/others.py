@@ -102,22 +102,15 @@ def _load_model(folder: str, executor: Any, model: str | None, params: str | Non
 
 
 def _install_predictors(recorder: Recorder) -> None:
-    create, seen = fluid.core.create_paddle_predictor, recorder.overlay.for_reading
+    create = fluid.core.create_paddle_predictor
 
     def create_predictor(config: Any) -> Any:
         if isinstance(config, fluid.core.NativeConfig):
             config.use_gpu, native = False, config
-            for field in ("model_dir", "prog_file", "param_file"):
-                setattr(config, field, getattr(config, field) and seen(getattr(config, field)))
         elif config.model_from_memory():
             recorder.stop(failure="a predictor that is built from memory cannot be recorded")
         else:
             config.disable_gpu()
-            if config.model_dir():
-                config.set_model(seen(config.model_dir()))
-            elif config.prog_file():
-                params = config.params_file()
-                config.set_model(seen(config.prog_file()), params and seen(params))
             native = config.to_native_config()
         return Predictor(create(config), recorder, native, _model(recorder, native))
 

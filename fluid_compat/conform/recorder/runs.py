@@ -15,7 +15,6 @@ from paddle.fluid.executor import as_numpy
 
 from . import graphs
 from .launch import FILE_OPS, only_moves_files
-from .overlay import Overlay
 from .store import Store, Stored
 
 # A second run, for the timing, would repeat what these do.
@@ -44,10 +43,8 @@ class Known:
 
 
 class Recorder:
-    def __init__(
-        self, job: dict[str, Any], store: Store, overlay: Overlay, stop: Callable[..., None]
-    ) -> None:
-        self.job, self.store, self.overlay, self.stop = job, store, overlay, stop
+    def __init__(self, job: dict[str, Any], store: Store, stop: Callable[..., None]) -> None:
+        self.job, self.store, self.stop = job, store, stop
         self.count, self._stepped = 0, False  # whether any run was more than a start-up
         self.notes: list[str] = []
         self.extras: dict[str, Any] = {}  # what is added to each run for now
@@ -113,7 +110,6 @@ class Recorder:
         fed = tuple(sorted(feed or ()))
         if fed not in known.traced:
             known.traced[fed] = graphs.traced(known.program, known.description, fed, self._report)
-        self._redirect_files(known.traced[fed], known)
         self._trace, self._scope = collections.defaultdict(list), scope
         try:
             return _run(known.traced[fed], feed, run["fetch_names"], scope)
@@ -121,17 +117,6 @@ class Recorder:
             feeds = self._trace.pop("feed", [])
             run["feed"] = {name: value for each in feeds for name, value in each.items() if value}
             run["trace"] = self._trace
-
-    def _redirect_files(self, twin: Any, known: Known) -> None:
-        """Paddle opens these files in C++, past the overlay."""
-        ops = (op for block in graphs.blocks_of(twin) for op in graphs.ops_of(block))
-        described = (op for op in known.ops if op["type"] in FILE_OPS)
-        for original, op in zip(described, (op for op in ops if op.type() in FILE_OPS)):
-            path = original["attrs"]["file_path"]
-            if op.type().startswith("save"):
-                op._set_attr("file_path", self.overlay.for_writing(path, keep=False))
-            elif not original["attrs"].get("model_from_memory"):
-                op._set_attr("file_path", self.overlay.for_reading(path))
 
     def tensor(self, stored: Stored, tensor: Any = None) -> Any:
         tensor = fluid.LoDTensor() if tensor is None else tensor
@@ -166,7 +151,6 @@ class Recorder:
 
     def _move_files(self, program: Any, feed: Any, fetch_names: list[str], scope: Any) -> Any:
         known, twin = Known(program, -1), program.clone()
-        self._redirect_files(twin, known)
         results = _run(twin, feed, fetch_names, scope)
         if any(kind.startswith("load") for kind in known.types):
             self.loaded.update(self.state(known, scope))

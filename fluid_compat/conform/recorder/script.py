@@ -40,7 +40,7 @@ def _told(error: Exception) -> str:
 def record(job: dict[str, Any]) -> None:
     """Write the recording, and end the process."""
     store, process = Store(job["recording"]), os.getpid()
-    overlay, target = launch.enter(job)
+    launch.seed()
     recorders: list[Any] = []
 
     def finish(stopped: str | None = None, failure: str | None = None) -> None:
@@ -53,7 +53,7 @@ def record(job: dict[str, Any]) -> None:
                 "runs": sum(recorder.count for recorder in recorders),
                 "notes": [note for recorder in recorders for note in recorder.notes],
                 "stopped": stopped,
-                "failure": failure and overlay.real(failure),
+                "failure": failure,
             }
             store.write("recording", {**summary, **job["about"]})
         launch.leave()
@@ -65,16 +65,16 @@ def record(job: dict[str, Any]) -> None:
             finish(failure="this is not Paddle 1.8; `fluid-compat reference` builds one")
         from . import others, runs
 
-        recorders.append(runs.Recorder(job, store, overlay, finish))
+        recorders.append(runs.Recorder(job, store, finish))
         runs.install(recorders[0])
         others.install(recorders[0])
 
     if importlib.util.find_spec("paddle") is None:
         finish(failure=f"{sys.executable} has no Paddle; `fluid-compat reference` builds one")
     launch.after_import("paddle.fluid", attach)
-    sys.argv = [target, *job["arguments"]]
+    sys.argv = [job["script"], *job["arguments"]]
     try:
-        _execute(target, job["module"])
+        _execute(job["script"], job["module"])
     except SystemExit as stop:
         if launch.exit_failure(stop):
             finish(failure=launch.exit_failure(stop))

@@ -1,6 +1,6 @@
 """What ops are written with."""
 
-from .checks import check, check_range, same_dtype
+from .checks import check, check_range, notice, same_dtype
 from .randomness import Random
 from .registry import OpDef, gradient_of, lookup, op, registered
 from .rows import NeedsHost

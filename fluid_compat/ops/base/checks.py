@@ -44,6 +44,32 @@ def collecting() -> Iterator[list[Flag]]:
         _collected.reset(token)
 
 
+_noticed: contextvars.ContextVar[dict[str, Array] | None] = contextvars.ContextVar(
+    "noticed", default=None
+)
+
+
+@contextlib.contextmanager
+def noticing() -> Iterator[dict[str, Array]]:
+    """Gather what the op that runs inside passes to `notice`."""
+    found: dict[str, Array] = {}
+    token = _noticed.set(found)
+    try:
+        yield found
+    finally:
+        _noticed.reset(token)
+
+
+def notice(bug: str, differs: Array) -> None:
+    """Say where this bug of Paddle's would change the op's result, so that the user is told.
+
+    As with `check`, call it from the op's own body.
+    """
+    found = _noticed.get()
+    if found is not None and differs is not False:
+        found[bug] = (jnp if isinstance(differs, jax.Array) else np).any(differs)
+
+
 def report(flag: Flag) -> None:
     """Hand a flag to whoever collects them. With no collector, a known failure raises here."""
     flags = _collected.get()

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ... import bugs
 from ...values import Array, Ragged, SelectedRows, Value
 from ...values.sparse import Sparse
 from .randomness import Random
@@ -126,6 +127,8 @@ class Forward(Computation):
             if count > 1 and not slot.many:
                 raise ValueError(f"its input {slot.name} takes one variable, not {count}")
         chosen = {name: attrs.get(name, default) for name, default in definition.attrs.items()}
+        for name in bugs.SWITCHABLE.intersection(chosen).difference(attrs):
+            chosen[name] = bugs.is_on(name)
         for name, value in chosen.items():
             if value is inspect.Parameter.empty:
                 raise ValueError(f"its attribute {name} is missing")

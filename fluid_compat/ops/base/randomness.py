@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -18,6 +19,8 @@ from .shapes import has_symbols
 # The "minimal standard" generator, which Paddle takes from the C++ library.
 MULTIPLIER, MODULUS = 48271, 2**31 - 1
 _source = np.random.default_rng()
+# That of the running program, if it has a `random_seed`.
+key_stream: ContextVar[np.random.Generator | None] = ContextVar("key_stream", default=None)
 
 
 def reseed(seed: int | None = None) -> None:
@@ -31,7 +34,7 @@ os.register_at_fork(after_in_child=reseed)
 
 def next_key() -> np.ndarray:
     """The key of one step: two uint32, from which each op derives its own."""
-    return _source.bit_generator.random_raw(1).view(np.uint32)
+    return (key_stream.get() or _source).bit_generator.random_raw(1).view(np.uint32)
 
 
 def derive_key(key: Array, salt: Array) -> Array:

@@ -67,6 +67,8 @@ def detection_map(
     overlap_threshold: float = 0.5,
     evaluate_difficult: bool = True,
     ap_type: str = "integral",
+    drops_class_0: bool = False,
+    detection_map_background: bool = False,
 ) -> tuple[Value, ...]:
     if labels.shape[1:] not in ((5,), (6,)) or detections.shape[1:] not in ((1,), (6,)):
         raise ValueError("it takes rows of (class, score, box), and of (class, [difficult,] box)")
@@ -92,11 +94,12 @@ def detection_map(
             verdicts[label] = np.vstack(
                 [verdicts[label], np.array(list(new), dtype).reshape(-1, 2)]
             )
-    # Paddle compares the background's label with each class's count of boxes, not with the class.
+    # Every program of Paddle's holds the label 0, so that alone names no class.
+    background = background_label if background_label or drops_class_0 else None
     precisions = [
         _average_precision(own, int(count), ap_type) if len(own) else 0.0
-        for own, count in zip(verdicts, counts)
-        if count and count != background_label
+        for label, (own, count) in enumerate(zip(verdicts, counts))
+        if count and (count if detection_map_background else label) != background
     ]
     hits = joined(verdicts)
     misses = hits.with_data(np.column_stack([hits.data[:, 0], 1 - hits.data[:, 1]]))

@@ -186,13 +186,28 @@ def roi_align(
 def _over_whole_maps(formula: str, x: Array, owners: Array, shares: Any) -> Array:
     """A product of each region's shares with its whole image, one region at a time."""
 
-    # A loop needs no barrier to recompute, and one in a small loop aborts XLA's compiler.
-    @functools.partial(jax.checkpoint, prevent_cse=False)
-    def pool(region: Any) -> Array:
-        owner, (down, across) = region
-        return jnp.einsum(formula, jnp.asarray(x)[owner], down, across)
+    def pooled(x: Array, shares: Any) -> Array:
+        # A loop needs no barrier to recompute, and one in a small loop aborts XLA's compiler.
+        @functools.partial(jax.checkpoint, prevent_cse=False)
+        def pool(region: Any) -> Array:
+            owner, (down, across) = region
+            return jnp.einsum(formula, x[owner], down, across)
 
-    return jax.lax.map(pool, (owners, shares))
+        return jax.lax.map(pool, (owners, shares))
+
+    def not_finite() -> Array:
+        covered = tuple((share != 0).astype(x.dtype) for share in shares)
+        above, below = (
+            pooled((~is_short).astype(x.dtype), covered) > 0
+            for is_short in (x < np.inf, x > -np.inf)
+        )
+        infinity = jnp.full_like(out, np.inf)
+        return jnp.where(above, infinity, 0) - jnp.where(below, infinity, 0)
+
+    # A share of 0 would carry an infinity, as NaN, to the bins that do not cover it.
+    is_finite = jnp.isfinite(x)
+    out = pooled(jnp.where(is_finite, x, 0), shares)
+    return out + jax.lax.cond(is_finite.all(), lambda: jnp.zeros_like(out), not_finite)
 
 
 def _tent_integral(upto: Array) -> Array:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...values import Array, Spec
-from ..base import check, check_range, op, product, same_dtype
+from ..base import check, check_range, notice, op, product, same_dtype
 from ..slopes import differentiated_as
 from .batches import INT32
 from .geometry import corners, overlaps, require_boxes
@@ -36,12 +36,15 @@ def _by_anchor(x: Array, anchors: int, classes: int) -> Array:
     return jnp.moveaxis(x.reshape(len(x), anchors, 5 + classes, *x.shape[2:]), 2, -1)
 
 
-def _predicted(cells: Array, anchors: np.ndarray, stride: int, spread: float) -> Array:
-    """Normalized boxes. Paddle takes the grid to be square, and scales both axes by its height."""
+def _predicted(
+    cells: Array, anchors: np.ndarray, stride: int, spread: float, as_square: bool
+) -> Array:
+    """Normalized boxes. `as_square` scales both axes by the map's height."""
     height, width = cells.shape[2:4]
+    extent = np.array([height if as_square else width, height], cells.dtype)
     grid = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1).astype(cells.dtype)
-    centres = (grid + jax.nn.sigmoid(cells[..., :2]) * spread - (spread - 1) / 2) / height
-    sizes = jnp.exp(cells[..., 2:4]) * anchors[:, None, None] / (stride * height)
+    centres = (grid + jax.nn.sigmoid(cells[..., :2]) * spread - (spread - 1) / 2) / extent
+    sizes = jnp.exp(cells[..., 2:4]) * anchors[:, None, None] / (stride * extent)
     return corners(centres, sizes, xp=jnp)
 
 
@@ -62,13 +65,16 @@ def yolo_box(
     downsample_ratio: int = 32,
     clip_bbox: bool = True,
     scale_x_y: float = 1.0,
+    yolo_box_wide_map: bool = False,
 ) -> tuple[Array, Array]:
     if image_sizes.shape != (len(x), 2):
         raise ValueError("img_size must have a height and a width for each image")
     sizes = _anchor_sizes(anchors, x.dtype)
     cells = _by_anchor(x, len(sizes), class_num)
     frame = image_sizes[:, None, np.array([1, 0, 1, 0])].astype(x.dtype)
-    boxes = _predicted(cells, sizes, downsample_ratio, scale_x_y).reshape(len(x), -1, 4) * frame
+    notice("yolo_box_wide_map", x.shape[2] != x.shape[3])
+    boxes = _predicted(cells, sizes, downsample_ratio, scale_x_y, yolo_box_wide_map)
+    boxes = boxes.reshape(len(x), -1, 4) * frame
     if clip_bbox:
         boxes = jnp.where(np.arange(4) < 2, jnp.maximum(boxes, 0), jnp.minimum(boxes, frame - 1))
     chances = jax.nn.sigmoid(cells[..., 4:]).reshape(len(x), -1, 1 + class_num)
@@ -119,6 +125,8 @@ def yolov3_loss(
     downsample_ratio: int = 32,
     use_label_smooth: bool = True,
     scale_x_y: float = 1.0,
+    yolo_box_wide_map: bool = False,
+    yolov3_shared_cell_gradient: bool = False,
 ) -> tuple[Array, Array, Array]:
     same_dtype(x, truth, weights)
     sizes, own = _anchor_sizes(anchors, x.dtype), list(anchor_mask)
@@ -128,9 +136,12 @@ def yolov3_loss(
     if not own or not all(0 <= anchor < len(sizes) for anchor in own):
         raise ValueError(f"anchor_mask must choose among the {len(sizes)} anchors")
     cells, (count, _, height, width) = _by_anchor(x, len(own), class_num), x.shape
-    side, real = downsample_ratio * height, (truth[..., 2:] >= 1e-6).all(-1)
+    notice("yolo_box_wide_map", height != width)
+    extent = np.array([height if yolo_box_wide_map else width, height], x.dtype)
+    side, real = downsample_ratio * extent, (truth[..., 2:] >= 1e-6).all(-1)
 
-    guesses = _predicted(jax.lax.stop_gradient(cells), sizes[own], downsample_ratio, scale_x_y)
+    fixed = jax.lax.stop_gradient(cells)
+    guesses = _predicted(fixed, sizes[own], downsample_ratio, scale_x_y, yolo_box_wide_map)
     true_boxes = corners(truth[..., :2], truth[..., 2:], xp=jnp)
     shared = overlaps(guesses.reshape(count, 1, -1, 4), true_boxes[:, :, None], 0, jnp)
     near = jnp.max(shared, 1, initial=0, where=real[..., None]) > ignore_thresh
@@ -150,7 +161,7 @@ def yolov3_loss(
 
     cells = cells.reshape(count, -1, 5 + class_num)
     picked = jnp.take_along_axis(cells, place[..., None], 1, mode="clip")
-    offsets = truth[..., :2] * height - cell.astype(x.dtype)
+    offsets = truth[..., :2] * extent - cell.astype(x.dtype)
     growth = jnp.log(
         jnp.where(real[..., None], truth[..., 2:], 1) * side / jnp.take(sizes, best, 0)
     )
@@ -161,9 +172,12 @@ def yolov3_loss(
     )
     naming = _entropy(picked[..., 5:], classes).sum(-1)
     each = (placing.sum(-1) * (2 - truth[..., 2] * truth[..., 3]) + naming) * weights
-    # Boxes that share a cell and an anchor all add to the loss, but only the last one trains.
+    # Boxes that share a cell and an anchor all add to the loss. The last gives the cell's score.
     last = matched & ~jnp.triu(place[:, :, None] == place[:, None, :], 1).any(-1)
-    box_loss = differentiated_as(jnp.where(matched, each, 0), jnp.where(last, each, 0))
+    notice("yolov3_shared_cell_gradient", matched & ~last)
+    box_loss = jnp.where(matched, each, 0)
+    if yolov3_shared_cell_gradient:
+        box_loss = differentiated_as(box_loss, jnp.where(last, each, 0))
 
     at = np.arange(count)[:, None], jnp.where(last, place, near.shape[1])
     objects = (-near.astype(x.dtype)).at[at].set(weights, mode="drop")

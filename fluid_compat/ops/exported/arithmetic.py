@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fluid_compat.ops.base import canonical_axis, check, op, same_dtype
+from fluid_compat.ops.base import canonical_axis, check, notice, op, same_dtype
 from fluid_compat.values import Array, numpy_dtype
 
 _UNARY: dict[str, Callable[[Array], Array]] = {
@@ -94,9 +94,10 @@ def prelu(x: Array, alpha: Array, *, mode: str = "all", data_format: str = "NCHW
 
 
 @op("log_softmax")
-def log_softmax(x: Array, *, axis: int = -1) -> Array:
-    """The logarithm of softmax. As in Paddle, no value counts as over 64 below the largest."""
-    shifted = jnp.maximum(x - jax.lax.stop_gradient(x.max(axis, keepdims=True)), -64)
+def log_softmax(x: Array, *, axis: int = -1, large_cross_entropy: bool = False) -> Array:
+    shifted = x - jax.lax.stop_gradient(x.max(axis, keepdims=True))
+    notice("large_cross_entropy", shifted < -64)
+    shifted = jnp.maximum(shifted, -64) if large_cross_entropy else shifted
     return shifted - jnp.log(jnp.exp(shifted).sum(axis, keepdims=True))
 
 

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...values import Array, Spec, Value
-from ..activations import round_halves
+from ..activations import round_as_paddle
 from ..base import check_range, like_first, op
 from ..real_rows import filled, rows_like
 from ..rounding import quotient
@@ -39,7 +39,8 @@ def _levels(x: Value, scale: Array, bits: int) -> Array:
     """Whole numbers, as floats, where the top level stands for `scale`."""
     inverse = quotient(1, jnp.where(scale <= 1e-30, scale + 1e-6, scale))
     stretched = _top_level(bits) * inverse * jnp.clip(filled(x), -scale, scale)
-    return filled(round_halves(rows_like(x, stretched)))
+    # Stored levels were rounded by Paddle's vector code, and either neighbour of a half is right.
+    return filled(round_as_paddle(rows_like(x, stretched)))
 
 
 def _with_scalars(x: Spec, *_: Any, **__: Any) -> tuple[Spec, ...]:

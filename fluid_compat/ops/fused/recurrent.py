@@ -12,7 +12,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...errors import warn_once
 from ...values import Array, Ragged, Spec, Value
 from ..base import op
 from ..embedding import lookup_table
@@ -38,9 +37,7 @@ def _projected(x: Value, weight: Array) -> Ragged:
     return sequences(x).with_data(affine(x.filled(0), weight, None))
 
 
-def _gru_specs(x: Spec, _: Any, weight: Spec, *__: Any, origin_mode: bool, **___: Any) -> Any:
-    if origin_mode:
-        warn_once("Paddle 1.8.5's fusion_gru ignores origin_mode, so this does too.")
+def _gru_specs(x: Spec, _: Any, weight: Spec, *__: Any, **___: Any) -> Any:
     return *[None] * 4, _states(x, weight, 3)
 
 
@@ -62,12 +59,14 @@ def fusion_gru(
     gate_activation: str = "sigmoid",
     is_reverse: bool = False,
     origin_mode: bool = False,
+    fusion_gru_origin_mode: bool = False,
 ) -> Any:
     return None, *gru(
         *(_projected(x, from_input), h0, weight, bias),
         activation=activation,
         gate_activation=gate_activation,
         is_reverse=is_reverse,
+        origin_mode=origin_mode and not fusion_gru_origin_mode,
     )
 
 

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from ... import bugs
 from ...errors import FluidError
 from ...progress import progress
 from ._archives import Reader
@@ -95,12 +96,13 @@ def split(
     suffix: str = "%05d.pickle",
     dumper: Callable[..., Any] = pickle.dump,
 ) -> None:
-    """Write a reader's samples to numbered files. As in Paddle, the first gets one too many."""
+    """Write a reader's samples to numbered files."""
     if not callable(dumper):
         raise TypeError("dumper must be callable")
+    extra = bugs.met("dataset_split_sizes")
     samples = iter(reader())
     for number in itertools.count():
-        chunk = list(itertools.islice(samples, line_count + (number == 0)))
+        chunk = list(itertools.islice(samples, line_count + (extra and number == 0)))
         if not chunk:
             return
         with open(suffix % number, "wb" if dumper is pickle.dump else "w") as file:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import bugs
 from . import common
 from ._archives import Reader, lines
 
@@ -85,9 +86,10 @@ def _tables() -> _Tables:
 def _reader(is_test: bool, rand_seed: int, test_ratio: float) -> Reader:
     def reader() -> Iterator[Any]:
         archive, movies, users, *_ = _tables()
-        np.random.seed(rand_seed)  # NumPy's global generator, as in Paddle
+        random: Any = np.random if bugs.met("movielens_seeds_numpy") else np.random.RandomState()
+        random.seed(rand_seed)
         for user, movie, stars, _time in _records(archive, "ratings"):
-            if (np.random.random() < test_ratio) == is_test:
+            if (random.random() < test_ratio) == is_test:
                 rating = float(stars) * 2 - 5
                 yield [*users[int(user)].value(), *movies[int(movie)].value(), [rating]]
 

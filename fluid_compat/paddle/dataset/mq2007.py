@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import bugs
 from ...errors import FluidError, UnsupportedError
 from . import common
 
@@ -62,8 +63,9 @@ def _samples(part: str, form: str, shuffle: bool) -> Iterator[Any]:
             yield from ((np.array([1]), a[2], b[2]) for a, b in pairs if a.relevance > b.relevance)
         elif form == "listwise":
             yield np.array([[p.relevance] for p in pages]), np.array([p.features for p in pages])
-        else:  # Paddle gives only each query's best page
-            yield tuple(best) if form == "plain_txt" else best[1:]
+        else:
+            for page in pages[:1] if bugs.met("mq2007_pointwise") else pages:
+                yield tuple(page) if form == "plain_txt" else page[1:]
 
 
 def train(*, format: str = "pairwise", shuffle: bool = False) -> Iterator[Any]:

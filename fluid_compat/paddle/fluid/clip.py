@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ... import bugs
 from ...errors import warn_once
 from ...graph import Block, Parameter, Program, Variable, default_main_program
 from ...graph.names import name_scope
@@ -147,11 +148,8 @@ def append_gradient_clip_ops(param_grads: Pairs) -> Pairs:
     """Apply the clips that `set_gradient_clip` or ParamAttr gave to the parameters."""
     pairs = [(p, gradient) for p, gradient in param_grads if gradient is not None]
     unclipped = [p for p, _ in pairs if p.gradient_clip_attr is None]
-    if unclipped and "set_gradient_clip" in unclipped[0].block.program.extras:
-        warn_once(
-            f"set_gradient_clip does not cover {unclipped[0].name!r}. Paddle 1.8.5 then clips "
-            "nothing, so this does too. To clip some parameters, use grad_clip= with need_clip."
-        )
+    is_partial = unclipped and "set_gradient_clip" in unclipped[0].block.program.extras
+    if is_partial and bugs.met("gradient_clip_of_some"):
         return pairs
     groups: dict[Any, Pairs] = {}
     for pair in pairs:

@@ -8,6 +8,7 @@ from ...graph import Program, Variable, names, program_guard
 from . import layers
 from .initializer import Constant
 from .layer_helper import LayerHelper
+from .layers._arguments import unpassed
 
 
 class DetectionMAP:
@@ -20,7 +21,7 @@ class DetectionMAP:
         gt_box: Variable,
         gt_difficult: Variable | None = None,
         class_num: int | None = None,
-        background_label: int = 0,
+        background_label: int = unpassed(0),
         overlap_threshold: float = 0.5,
         evaluate_difficult: bool = True,
         ap_version: str = "integral",

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from ... import bugs
 from ...errors import (
     EOFException,
     FeedError,
     FluidError,
     located,
     user_origin,
-    warn_once,
     without_our_frames,
 )
 from ...graph import Operator, OpRole, Program, Variable, default_main_program
 from ...oldpython.scalars import as_fetched_before
+from ...ops.base.randomness import key_stream
 from ...runtime import LoDTensor, Scope, run_program
 from ...runtime.parallel.batches import joined
 from ...runtime.parallel.gradients import trains
@@ -136,6 +137,14 @@ def _with_a_batch_each(
     return filled
 
 
+def _stream_of(program: Program) -> np.random.Generator:
+    """Where a seeded program's steps get their keys, so that runs repeat and steps differ."""
+    streams = program.extras.setdefault("key streams", {})
+    if program.random_seed not in streams:
+        streams[program.random_seed] = np.random.default_rng(program.random_seed % 2**64)
+    return streams[program.random_seed]
+
+
 class Executor:
     """Runs programs on one place: by default a GPU, if there is one."""
 
@@ -169,6 +178,7 @@ class Executor:
         ops: list[Operator] = []
         if fetch_list is not None:
             _split_fetches(fetch_list, names, ops)
+        stream = None
         try:
             scope, replicas = scope or _scope, None
             plain = program if type(program) is Program else _uncompiled(program)
@@ -177,6 +187,8 @@ class Executor:
             if isinstance(program, CompiledProgram) and program._is_data_parallel:
                 replicas, scope = program._replicas_on(self.place), program._scope_for(scope)
             program = plain
+            if program.random_seed:
+                stream = key_stream.set(_stream_of(program))
             # A DataLoader's batch is a list, with a feed for each place.
             is_list = isinstance(feed, (list, tuple)) and len(feed) > 0
             feeds = feed if is_list and (replicas or len(feed) == 1) else [feed]
@@ -199,6 +211,9 @@ class Executor:
             return as_fetched_before(list(map(joined, names, by_place)))
         except FluidError as error:
             raise without_our_frames(error)  # noqa: B904
+        finally:
+            if stream is not None:
+                key_stream.reset(stream)
 
     def train_from_dataset(
         self,
@@ -238,12 +253,13 @@ class Executor:
         print_period: int = 100,
         fetch_handler: FetchHandler | None = None,
     ) -> None:
-        """As `train_from_dataset`. Give it a program without an optimizer."""
-        if any(op.role & OpRole.Optimize for op in _uncompiled(program).global_block().ops):
-            warn_once(
-                "Paddle 1.8.5's infer_from_dataset runs the program's optimizer too, and so does "
-                "this. Give it program.clone(for_test=True)."
-            )
+        """As `train_from_dataset`, with the test form of a program that has an optimizer."""
+        plain = _uncompiled(program)
+        updates = any(op.role & OpRole.Optimize for op in plain.global_block().ops)
+        if updates and not bugs.met("infer_from_dataset_trains"):
+            if "for test" not in plain.derived:
+                plain.derived["for test"] = plain.clone(for_test=True)
+            program = plain.derived["for test"]
         reporting = debug, fetch_list, fetch_info, print_period, fetch_handler
         self.train_from_dataset(program, dataset, scope, thread, *reporting)
 

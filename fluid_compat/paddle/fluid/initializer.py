@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import bugs
 from ...graph import Block, Operator, Variable
 from ...graph.constants import array_attrs
 from ...values import numpy_dtype
@@ -149,8 +150,8 @@ class BilinearInitializer(Initializer):
         factor = math.ceil(size / 2)
         centre = (2 * factor - 1 - factor % 2) / (2 * factor)
         index = np.arange(math.prod(var.shape))
-        # On Python 3, Paddle's row number keeps the column as a fraction. Its weights need that.
-        column, row = index % size, (index / size) % size
+        rows = index / size if bugs.met("bilinear_initializer") else index // size
+        column, row = index % size, rows % size
         weights = (1 - abs(column / factor - centre)) * (1 - abs(row / factor - centre))
         values = weights.reshape(var.shape).astype("float32").astype(numpy_dtype(var.dtype))
         return block.append_op("assign_value", {}, {"Out": var}, array_attrs(values))

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ... import bugs
+from ...ops.metrics import average_precision
 from .detection_metric import DetectionMAP
 
 __all__ = [
@@ -76,7 +78,7 @@ class MetricBase:
 
 
 class CompositeMetric(MetricBase):
-    """Several metrics that take the same batches. As in Paddle, `reset` leaves them as they are."""
+    """Several metrics that take the same batches."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
@@ -87,6 +89,11 @@ class CompositeMetric(MetricBase):
         if not isinstance(metric, MetricBase):
             raise ValueError(f"add_metric takes a MetricBase, not {metric!r:.60}")
         self._metrics.append(metric)
+
+    def reset(self) -> None:
+        if not bugs.met("composite_metric_reset"):
+            for metric in self._metrics:
+                metric.reset()
 
     def update(self, preds: Any, labels: Any) -> None:
         for metric in self._metrics:
@@ -193,12 +200,19 @@ class EditDistance(MetricBase):
 
 
 class Auc(MetricBase):
-    """The area under the ROC curve of column 1. As in Paddle, `reset` keeps its counts."""
+    """The area under the "ROC" or "PR" curve of column 1."""
 
     def __init__(self, name: str | None, curve: str = "ROC", num_thresholds: int = 4095) -> None:
         super().__init__(name)
+        if curve not in ("ROC", "PR"):
+            raise ValueError(f'curve must be "ROC" or "PR", not {curve!r}')
         self._curve, self._num_thresholds = curve, num_thresholds
         self._stat_pos, self._stat_neg = np.zeros((2, num_thresholds + 1))
+
+    def reset(self) -> None:
+        super().reset()
+        if (np.any(self._stat_pos) or np.any(self._stat_neg)) and not bugs.met("auc_reset"):
+            self._stat_pos, self._stat_neg = np.zeros((2, self._num_thresholds + 1))
 
     def update(self, preds: Any, labels: Any) -> None:
         if np.ndim(_numeric(preds, "preds")) != 2 or preds.shape[1] < 2:
@@ -217,5 +231,7 @@ class Auc(MetricBase):
 
     def eval(self) -> float:
         positives, negatives = np.asarray(self._stat_pos), np.asarray(self._stat_neg)
+        if self._curve == "PR" and not bugs.met("auc_precision_recall"):
+            return float(average_precision(positives, negatives, np))
         above = positives.sum() - np.cumsum(positives) + positives / 2
         return float(_share(negatives @ above, positives.sum() * negatives.sum()))

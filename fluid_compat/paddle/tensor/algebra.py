@@ -61,7 +61,7 @@ def cross(x: Operand, y: Operand, axis: int = 9, name: str | None = None) -> Ope
 def trace(
     x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Operand:
-    """The sum of a diagonal in the plane of two axes, whose order is ignored as in Paddle."""
+    """The sum of a diagonal in the plane of two axes."""
     x = operand(x)
     return ranked(apply("trace", {"Input": x}, offset=offset, dim1=axis1, dim2=axis2), x.ndim == 2)
 

@@ -90,11 +90,7 @@ def bitwise_not(x: Operand, name: str | None = None) -> Operand:
 
 def equal(x: Any, y: Any, name: str | None = None) -> Operand:
     """True where two operands are exactly equal."""
-    x, y = promoted(x, y)
-    if not is_floating(dtype_of(x)):
-        return binary("equal", x, y)
-    # Fluid's own op allows floats a difference of 1e-8, and takes infinities for unequal.
-    return binary("logical_and", binary("less_equal", x, y), binary("greater_equal", x, y))
+    return binary("equal", *promoted(x, y))
 
 
 def not_equal(x: Any, y: Any, name: str | None = None) -> Operand:

@@ -17,6 +17,7 @@ from ...ops.base.gradient import Gradient
 from ...ops.base.randomness import next_key
 from ...ops.base.rows import NeedsHost
 from ...ops.base.settings import paddle_numerics
+from ...runtime.places import require_xla
 from ...values import Array, Ragged, SelectedRows, Value, is_floating
 from ...values.sparse import Sparse
 from .compiled import Compiled, Pullback, Results, numbers_of, uncompiled
@@ -126,6 +127,7 @@ class Operation:
     def _results(self, values: list[Value], key: Array, wanted: tuple[int, ...]) -> Results:
         if self.in_numpy:
             return self._from_numpy(values, key)
+        require_xla("eager Tensors cannot be computed with")
         if wanted and (self.has_own_gradient or Sparse in [type(values[i]) for i in wanted]):
             wanted = ()
         if not self.compiles:

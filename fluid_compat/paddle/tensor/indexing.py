@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import bugs
 from ...graph import Variable
 from .creation import zeros, zeros_like
 from .dispatch import Operand, Several, apply, apply_all, operand, operands
@@ -99,8 +100,7 @@ def meshgrid(*args: Any, name: str | None = None) -> list[Operand]:
 
 
 def _cut_off(x: Operand) -> Operand:
-    """In a program, Paddle passes no gradient through a diagonal."""
-    if isinstance(x, Variable):
+    if isinstance(x, Variable) and not x.stop_gradient and bugs.met("diag_gradient"):
         x.stop_gradient = True
     return x
 

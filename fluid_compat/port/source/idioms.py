@@ -46,7 +46,6 @@ OPERATORS = {
 # The kinds of dtype for which the operator says the same, where that is not all of them.
 KINDS = {
     **dict.fromkeys(["elementwise_div", "elementwise_pow"], "f"),
-    **dict.fromkeys(["equal", "not_equal"], "bi"),
     **dict.fromkeys(["logical_and", "logical_or"], "b"),
 }
 

@@ -76,7 +76,7 @@ class Template:
         for value, shape in self.shapes.items():
             env[value] = np.empty(shape_at(shape, capacity), env[value].dtype)
         in_place = {old: new for old, new in updates.items() if new not in self.trimmed}
-        body = Body(padded, [*self.span.inputs, SIZES], self.body.checks)
+        body = Body(padded, [*self.span.inputs, SIZES], self.body.checks, self.body.notices)
         wiring, lowered = lower(self.span, env, key, in_place, body)
         extra: Any = {"formulas": formulas, "lengths": lengths, "trimmed": self.trimmed}
         return PaddedWiring(**vars(wiring), **extra), lowered

@@ -77,6 +77,7 @@ def combine(program: Program, scaling: Scaling, places: int, workers: int, mode:
     # By gradient, since a loaded program may mark one on several ops. The last has finished it.
     finished = {g: (p, op) for op in block.ops for p, g in zip(_marked(op)[::2], _marked(op)[1::2])}
     apart = kept_apart(block)
+    ring = Ring.WORKERS if mode is Mode.ASYNC else Ring.WORKERS_MEAN
     added: dict[Operator, list[Operator]] = {op: [] for op in block.ops}
     for gradient, (parameter, op) in finished.items():
         if places > 1:
@@ -88,8 +89,8 @@ def combine(program: Program, scaling: Scaling, places: int, workers: int, mode:
         elif mode is Mode.LOCAL_SGD:
             added[block.ops[-1]].append(_sum_after(op, parameter, Ring.WORKERS_MEAN))
         elif clip := _clipped_by_worker(block, parameter, gradient):
-            added[clip].append(_sum_after(clip, clip.output("Out")[0], Ring.WORKERS_MEAN))
+            added[clip].append(_sum_after(clip, clip.output("Out")[0], ring))
         else:
-            added[op].append(_sum_after(op, gradient, Ring.WORKERS_MEAN))
+            added[op].append(_sum_after(op, gradient, ring))
     block.ops[:] = [each for op in block.ops for each in (op, *added[op])]
     program.edited()

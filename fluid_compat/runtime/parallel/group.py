@@ -17,6 +17,7 @@ from .collectives import AXIS, Collective, Together
 PATIENCE: dict[str, Any] = {"xla_cpu_collective_timeout_seconds": 365 * 24 * 3600}
 FRAMES = "jax_traceback_in_locations_limit"
 MOST_COMPILED = 1024
+JOINING_SECONDS = 600
 
 
 class Group:

@@ -20,44 +20,67 @@ import numpy as np
 from ...dispatch import ASYNCHRONOUS
 from ...errors import FluidError, located, user_origin, warn_once
 from .. import cuda, places
-from .group import Group
+from .group import JOINING_SECONDS, Group
+from .local_group import LocalGroup
 from .meeting import Meetings, digest
 from .team import Team
 from .watch import HEARTBEAT_SECONDS, Watch, quit_now
 
-JOINING_SECONDS = 600
 # How long a worker that has failed waits to tell the others. After that they find it dead.
 FAREWELL_SECONDS = 10
 
 
 def _is_loopback(host: str) -> bool:
-    address = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)[0][4][0]
-    return ipaddress.ip_address(address).is_loopback
+    found = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)
+    return all(ipaddress.ip_address(each[4][0]).is_loopback for each in found)
 
 
-def _check_addresses(team: Team) -> None:
-    """JAX would crash or wait on a bad address, without naming it."""
+def _check_addresses(team: Team) -> bool:
+    """Whether the job is on loopback. JAX would crash or wait on a bad address, not naming it."""
     host, _, port = team.coordinator.rpartition(":")
     try:
         if team.process == 0:
             family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
             socket.create_server((host.strip("[]"), int(port)), family=family).close()
-        local_job, local_name = _is_loopback(host), _is_loopback(socket.gethostname())
+        return _is_loopback(host)
     except OSError as error:
-        message = f"the job cannot start at {team.coordinator} from {socket.gethostname()}: {error}"
-        raise FluidError(located(message, user_origin())) from None
-    if local_job != local_name:
+        raise _cannot_start(team, str(error)) from None
+
+
+def _cannot_start(team: Team, reason: str) -> FluidError:
+    message = f"the job cannot start at {team.coordinator} from {socket.gethostname()}: {reason}"
+    return FluidError(located(message, user_origin()))
+
+
+def _can_use_gloo(team: Team, is_local: bool) -> bool:
+    """JAX's CPU collectives listen at the machine's name, and no public setting changes that."""
+    try:
+        name_is_local = _is_loopback(socket.gethostname())
+    except OSError as error:
+        if not (is_local and sys.platform == "linux"):
+            raise _cannot_start(team, str(error)) from None
+        return False
+    if is_local and not name_is_local and sys.platform != "linux":
+        reason = "it would listen on the network. Make the machine's name resolve to 127.0.0.1"
+        raise _cannot_start(team, reason)
+    if name_is_local and not is_local:
         warn_once(
-            f"JAX's CPU collectives listen at this machine's name, {socket.gethostname()}, which "
-            f"is {'' if local_name else 'not '}a loopback address, unlike {team.coordinator}."
+            f"This machine's name, {socket.gethostname()}, is a loopback address, so only "
+            "processes on this machine can reach its part of the job."
         )
+    return name_is_local or not is_local
 
 
-def _connect(team: Team) -> None:
+def _connect(team: Team) -> bool:
+    """Join, and return whether JAX's own CPU collectives are in use."""
     if jax.distributed.is_initialized():
         message = "jax.distributed is already initialised; leave that to fleet or the transpiler"
         raise FluidError(located(message, user_origin()))
-    _check_addresses(team)
+    is_local = _check_addresses(team)
+    if not (uses_gloo := _can_use_gloo(team, is_local)):
+        jax.config.update("jax_cpu_collectives_implementation", None)
+    if is_local:  # NCCL would choose another interface
+        os.environ["NCCL_SOCKET_IFNAME"] = "lo"
     if any(name in os.environ for name in ("grpc_proxy", "http_proxy", "https_proxy")):
         # gRPC would reach the coordinator through it.
         os.environ.setdefault("no_grpc_proxy", team.coordinator.rpartition(":")[0])
@@ -82,13 +105,14 @@ def _connect(team: Team) -> None:
         heartbeat_timeout_seconds=HEARTBEAT_SECONDS,
         coordinator_bind_address=team.coordinator,
     )
+    return uses_gloo
 
 
 class Job:
     """A job that this process has joined. `loaded` is what a server has read from a checkpoint."""
 
     def __init__(self, team: Team, loaded: Mapping[str, np.ndarray]) -> None:
-        _connect(team)
+        self._uses_gloo = _connect(team)
         self.team, self.has_ended = team, False
         self._owner = os.getpid(), threading.get_ident()
         self._failed = False
@@ -99,7 +123,7 @@ class Job:
             print(f"fluid-compat: {me} has joined; the leader task is {leader}.", file=sys.stderr)
         self._watch = Watch(team)
         self._groups: dict[str, Group] = {}
-        self._everyone = Group(range(team.processes), "cpu", self._broken)
+        self._everyone = self._group(range(team.processes), "cpu")
         # The workers take these in place of what their start-up program gives.
         self.from_server = self._handed_over(loaded)
         # The values that this worker had when the workers were last known to agree.
@@ -109,12 +133,17 @@ class Job:
             self.meetings = Meetings(team, self.workers_on("cpu"))
             self._leave_at_exit()
 
+    def _group(self, processes: range, platform: str) -> Group:
+        if platform == "cpu" and not self._uses_gloo:
+            return LocalGroup(processes, self.team.coordinator, self._broken)
+        return Group(processes, platform, self._broken)
+
     def workers_on(self, platform: str) -> Group:
         """The workers' GPUs if they can exchange directly, or else their CPUs."""
         if platform not in self._groups:
             processes = range(len(self.team.servers), self.team.processes)
             is_direct = platform == "cpu" or self._has_own_gpu()
-            group = Group(processes, platform, self._broken) if is_direct else None
+            group = self._group(processes, platform) if is_direct else None
             self._groups[platform] = group or self.workers_on("cpu")
         return self._groups[platform]
 
@@ -170,8 +199,10 @@ class Job:
         """Wait until every worker leaves, and end the job. Until then, rows are still served."""
         if self.has_ended or self._owner[0] != os.getpid():
             return
-        self.has_ended = True
-        self.meetings.leave(self._failed)
+        try:
+            self.meetings.leave(self._failed)  # it may take steps of the job meanwhile
+        finally:
+            self.has_ended = True
         self._deadline.cancel()
         self.end()
 
@@ -211,6 +242,13 @@ def serve(team: Team, loaded: Mapping[str, np.ndarray]) -> None:
     if failures := join(team, loaded).end():
         names = " and ".join(map(team.name_of, failures))
         raise FluidError(f"the job has ended, because {names} failed")
+
+
+def finish_pass() -> None:
+    """In an asynchronous job, apply the others' gradients until they too are out of batches."""
+    job = running()
+    if job is not None and not job.team.is_server and job.meetings.idle_step:
+        job.meetings.outlast_steps()
 
 
 def release_servers(team: Team | None = None) -> None:

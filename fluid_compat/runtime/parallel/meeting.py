@@ -25,7 +25,7 @@ RowSource = Callable[[np.ndarray], Any]
 
 
 class Purpose(enum.IntEnum):
-    STEP, EXCHANGE, BARRIER, ROWS, SAVING, DONE, FAILED = range(7)
+    STEP, EXCHANGE, BARRIER, ROWS, SAVING, RESTING, DONE, FAILED = range(8)
 
 
 DOINGS = {
@@ -55,6 +55,8 @@ class Meetings:
         self.team, self.group = team, group
         self.steps = 0
         self.sources: dict[int, RowSource] = {}
+        # In an asynchronous job: what this worker does when others take a step without it.
+        self.idle_step: Callable[[], None] | None = None
         self._saved: collections.deque[int] = collections.deque(maxlen=SLOTS)
         self._lock = threading.RLock()
         # Gloo connects on first use, and gives up if another worker is half a minute late.
@@ -71,6 +73,27 @@ class Meetings:
         while Purpose.ROWS in (calls := self._call(*call))[:, 0]:
             self._serve_rows(calls)
         return calls
+
+    def _past_steps(self, purpose: Purpose, *call: Any) -> np.ndarray:
+        """As `_past_requests`. In an asynchronous job, waiting workers join others' steps."""
+        while True:
+            calls = self._past_requests(purpose, *call)
+            stepping = calls[:, 0] == Purpose.STEP
+            if (
+                not self.idle_step
+                or Purpose.FAILED in calls[:, 0]
+                or stepping.all()
+                or not stepping.any()
+            ):
+                return calls
+            if purpose != Purpose.STEP:
+                self.idle_step()
+
+    def outlast_steps(self) -> None:
+        """Return once no other worker is about to take a step."""
+        with self._lock:
+            while Purpose.SAVING in self._past_steps(Purpose.RESTING)[:, 0]:
+                pass
 
     def _serve_rows(self, calls: np.ndarray, ids: np.ndarray | None = None) -> np.ndarray | None:
         """Serve one of the tables that are asked for. Returns this worker's rows, if it is its."""
@@ -93,9 +116,9 @@ class Meetings:
     def meet(self, purpose: Purpose, subject: int = 0, numbers: Sequence[int] = ()) -> np.ndarray:
         """Wait until all have come for the same thing, and return each one's numbers."""
         with self._lock:
-            calls = self._past_requests(purpose, subject, numbers)
-            while Purpose.SAVING in calls[:, 0]:
-                calls = self._past_requests(purpose, subject, numbers)
+            calls = self._past_steps(purpose, subject, numbers)
+            while Purpose.SAVING in calls[:, 0] or Purpose.RESTING in calls[:, 0]:
+                calls = self._past_steps(purpose, subject, numbers)
         if (calls[:, :2] != (purpose, subject)).any():
             raise FluidError(located(self._disagreement(calls), user_origin()))
         if purpose == Purpose.STEP:
@@ -127,6 +150,5 @@ class Meetings:
         """Wait until all leave."""
         purpose = Purpose.FAILED if failed else Purpose.DONE
         with self._lock:
-            calls = self._past_requests(purpose)
-            while (calls[:, 0] < Purpose.DONE).any():
-                calls = self._past_requests(purpose)
+            while (self._past_steps(purpose)[:, 0] < Purpose.DONE).any():
+                pass

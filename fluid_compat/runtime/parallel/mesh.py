@@ -17,7 +17,8 @@ from ...ops.base.settings import paddle_numerics
 from ...values import Array, Value, layout
 from ..evaluation import Env, Evaluator, Pinned, failure, plain
 from ..routine import Routine
-from ..segment import Uninterrupted, status_of
+from ..segment import status_of
+from ..sharing import Guard
 from ..span import trace
 from ..tensor import Epoch, LoDTensor
 from .collectives import AXIS
@@ -104,6 +105,7 @@ class MeshStep:
 
     def run(
         self,
+        guard: Guard,
         tensors: Mapping[int, LoDTensor],
         copies: Mapping[int, Sequence[Array]],
         feeds: Mapping[int, Sequence[Value]],
@@ -111,15 +113,20 @@ class MeshStep:
         """Each result on each device. The shared state's updates go straight to `tensors`."""
         shared = {v: self._replicated(t) for v, t in tensors.items() if v not in copies}
         shared |= {v: parts[0] for v, parts in feeds.items() if v not in self.differs}
-        old = {value: shared.pop(value) for value in self.updates}
+        shared = {value: array for value, array in shared.items() if value not in self.updates}
         own = {value: self._end_to_end(parts) for value, parts in copies.items()}
         fed = {v: jax.tree.map(self._stack, *p) for v, p in feeds.items() if v in self.differs}
         key = next_key() if self.routine.random else None
-        with paddle_numerics(), Uninterrupted():
-            new, same, own, stacked, status, checks = self.function(old, shared, own, fed, key)
-            for value, array in new.items():
-                tensors[value].value = same[self.updates[value]] = array
-        for number, culprit in () if status is None else np.asarray(status).tolist():
+
+        def step(old: list[Array]) -> Any:
+            new, *rest = self.function(dict(zip(self.updates, old)), shared, own, fed, key)
+            return [new[value] for value in self.updates], *rest
+
+        with paddle_numerics():
+            donated = [tensors[value] for value in self.updates]
+            new, same, own, stacked, status, checks = guard.replace(donated, step)
+        same.update(zip(self.updates.values(), new))
+        for number, culprit, _ in () if status is None else np.asarray(status).tolist():
             if number:
                 raise failure(Flag(False, culprit, *checks.held[number - 1]), culprit)
         places = range(self.mesh.size)

@@ -10,19 +10,22 @@ from typing import Any
 import jax
 import numpy as np
 
+from ... import bugs
 from ...devices import chosen_device
 from ...errors import FeedError, located, user_origin
 from ...graph import Program
-from .. import cpu_faults, cuda
-from ..places import Place, devices_of
+from .. import cuda
+from ..places import CUDAPlace, Place, devices_of, require_xla
 from ..recent import Recent
 from ..scope import Scope
+from ..sharing import in_turn
 from ..step import MOST_STEPS, run_program
 from ..tensor import LoDTensor
 from . import gradients, job, sharding, tables
 from .batches import Feed, split
 from .collectives import KINDS
 from .gradients import Scaling
+from .idling import IdleStep
 from .meeting import Purpose
 from .step import Copies, ParallelStep
 from .team import Mark, Team, current_team, mark_of
@@ -83,6 +86,7 @@ class Replicas:
         if is_alone and self.scaling is not Scaling.Customized:
             results = run_program(program, scope, self.places[0], feeds[0], fetches, as_numpy)
             return [[result] for result in results]
+        require_xla("a program cannot run on several places or workers")
         if mark is None or not (survey.trains or mark.is_startup or mark.team.is_server):
             return self._run_step(program, scope, feeds, fetches, as_numpy)
         assert survey.weights is not None
@@ -90,6 +94,9 @@ class Replicas:
             job.serve(mark.team, _values_in(program, scope))
             return []
         joined = job.join(mark.team)
+        if mark.mode.is_asynchronous and not (mark.is_startup and joined.has_started_up):
+            last = None if mark.is_startup else feeds
+            joined.meetings.idle_step = IdleStep(self.run, mark.main or program, scope, last)
         if mark.is_startup:
             _start_up(program, mark, scope, self.places[0], feeds[0])
             # Later, one worker may run it alone, as for a Scope to evaluate in.
@@ -147,7 +154,8 @@ class Replicas:
             survey.steps.add(identity, step)
         is_there = step.on_first_device and chosen_device() is None
         with jax.enable_x64(True), nullcontext() if is_there else jax.default_device(step.device):
-            found = dict(zip(local, step.run_on_places(scope, feeds, self.copies, as_numpy)))
+            results = in_turn(scope.guard, step.run_on_places, scope, feeds, self.copies, as_numpy)
+        found = dict(zip(local, results))
         return [found.get(name) or [_copy_of(scope, name, as_numpy)] * count for name in fetches]
 
     def _step(
@@ -168,12 +176,8 @@ class Replicas:
         sharding.use_shards(twin, sharded)
         devices = devices_of(self.places[:count])
         synced = self.sync_batch_norm or mark.sync_batch_norm
-        outer = cpu_faults.repeated.set(cpu_faults.wanted_on(self.places[0]))
-        try:
-            with jax.default_device(devices[0]):
-                return ParallelStep(twin, fed, fetches, devices, mark.team, apart, synced)
-        finally:
-            cpu_faults.repeated.reset(outer)
+        with jax.default_device(devices[0]), bugs.on_cuda(isinstance(self.places[0], CUDAPlace)):
+            return ParallelStep(twin, fed, fetches, devices, mark.team, apart, synced)
 
 
 def _values_in(program: Program, scope: Scope) -> dict[str, Any]:

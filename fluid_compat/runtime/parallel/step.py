@@ -27,6 +27,7 @@ from ..evaluation import Env, plain
 from ..feeding import fetched, padded_together
 from ..routine import Instruction, Routine, nested
 from ..scope import Scope
+from ..sharing import take_in_turn
 from ..step import Binding, Step
 from ..tensor import Epoch, LoDTensor
 from .batches import Feed, with_one_capacity
@@ -199,7 +200,7 @@ class ParallelStep(Step):
         if self._runs[signature] < RUNS_BEFORE_COMPILING:
             return None
         try:
-            results = self.on_mesh.run(tensors, own, fed)
+            results = self.on_mesh.run(scope.guard, tensors, own, fed)
         except NeedsHost:
             self._runs[signature] = -np.inf
             return None
@@ -219,7 +220,9 @@ class ParallelStep(Step):
         direct, given = binding.direct, list(feeds.values())
         key = next_key() if self.routine.random else None
         if direct and not runner.observers and direct.repeats(tensors, given):
-            return self._by_place(dict(zip(self._wanted_numbers, direct.run(given, key))))
+            return self._by_place(
+                dict(zip(self._wanted_numbers, direct.run(given, key, take_in_turn)))
+            )
         env: Env = {value: tensor.runtime_value() for value, tensor in tensors.items()} | feeds
         for value, parts in self._copies_of(tensors, copies).items():
             env.update(zip(phases.numbers(value), parts))

@@ -93,8 +93,16 @@ class Mode(enum.Enum):
     COLLECTIVE = enum.auto()
     # The mean of the gradients, after `set_gradient_clip` has clipped each worker's.
     SERVER = enum.auto()
+    # As SERVER, but a worker may have more batches than another.
+    GEO = enum.auto()
+    # As GEO, with the sum: an asynchronous server applies each worker's gradient in full.
+    ASYNC = enum.auto()
     # The mean of the parameters, after each worker's own update.
     LOCAL_SGD = enum.auto()
+
+    @property
+    def is_asynchronous(self) -> bool:
+        return self in (Mode.GEO, Mode.ASYNC)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -110,6 +118,7 @@ class Mark:
     apart: Set[str] = frozenset()
     sync_batch_norm: bool = False
     is_startup: bool = False
+    main: Program | None = None  # on a start-up program: the program that it starts
 
     def put_on(self, program: Program, **changes: Any) -> None:
         program.extras["job"] = dataclasses.replace(self, **changes)

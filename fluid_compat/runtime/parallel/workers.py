@@ -17,6 +17,7 @@ from ..evaluation import blamed_on, plain
 from ..routine import Instruction
 from ..scope import Scope
 from .collectives import Collective
+from .idling import is_idle, nothing_like
 from .job import Job, join, running
 from .meeting import SLOTS, Purpose, capacity, digest
 from .tables import Table, serve_from, shard_whole_tables, tensor_in
@@ -101,6 +102,7 @@ def exchange(
             values.append(
                 collective.operand(on_host(value) if isinstance(value, Ragged) else plain(value))
             )
+            values[-1] = nothing_like(values[-1]) if is_idle.get() else values[-1]
             collective.require_fit(job.team.workers, values[-1])
         if isinstance(values[-1], SelectedRows):
             sizes[at % SLOTS] = max(sizes[at % SLOTS], len(values[-1].rows))

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ....errors import suggestion, warn_once
+from .... import bugs
+from ....errors import suggestion
 from ..._refusing import refuse, refused_class, refused_function
 from ...reader.decorator import groups
 from ...reader.prefetch import Prefetcher
@@ -76,14 +77,11 @@ class InMemoryDataset(DatasetBase):
     def preload_into_memory(self, thread_num: int | None = None) -> None:
         """Start reading the files. `wait_preload_done` waits for the end."""
         self._require_ready()
-        if self._loaded is None:
+        if self._loaded not in (None, self.filelist):
+            bugs.met("dataset_loads_again")
+        if self._loaded is None or not bugs.is_on("dataset_loads_again"):
             load = partial(self._load, self.filelist, thread_num or self.thread_num)
             self._preloading = Prefetcher(load, 1)
-        elif self._loaded != self.filelist:
-            warn_once(
-                "Paddle 1.8.5 loads nothing into a data set that already holds data, so this does "
-                "not either. Call release_memory first."
-            )
 
     def wait_preload_done(self) -> None:
         """Wait until the files are read."""
@@ -93,7 +91,7 @@ class InMemoryDataset(DatasetBase):
             self._order = np.arange(len(columns[0].offsets) - 1 if columns else 0)
 
     def load_into_memory(self) -> None:
-        """Read the files."""
+        """Read the files, in place of any data that it holds."""
         self.preload_into_memory()
         self.wait_preload_done()
 
@@ -106,11 +104,9 @@ class InMemoryDataset(DatasetBase):
         self._order = np.random.default_rng().permutation(self._order)
 
     def global_shuffle(self, fleet: Any = None, thread_num: int = 12) -> None:
-        """As in Paddle's own packages, this leaves the order as it is."""
-        warn_once(
-            "Paddle 1.8.5's global_shuffle shuffles and merges nothing without PSLib, so this does "
-            "not either. Use local_shuffle."
-        )
+        """Shuffle this worker's lines. None is sent to another worker."""
+        if not bugs.met("global_shuffle"):
+            self.local_shuffle()
 
     def get_memory_data_size(self, fleet: Any = None) -> int:
         """How many lines this process holds."""
@@ -140,7 +136,12 @@ class InMemoryDataset(DatasetBase):
         self.parse_logkey = parse_logkey
 
     def set_merge_by_lineid(self, merge_size: int = 2) -> None:
-        """Lines start with an id. Merging them was a part of `global_shuffle`."""
+        """Refused: Paddle's own packages only skip the id that starts each line."""
+        if not bugs.is_on("merge_by_line_id"):
+            refuse(
+                "set_merge_by_lineid",
+                "Paddle merged nothing. To skip the ids, use set_parse_ins_id",
+            )
         self.parse_ins_id = True
 
     def set_queue_num(self, queue_num: int) -> None:
@@ -155,12 +156,8 @@ class InMemoryDataset(DatasetBase):
 
 def _as_kept(var: Any, column: Column) -> Column:
     kept = column.without_zeros() if var.lod_level else column
-    if kept.values.size < column.values.size:
-        warn_once(
-            "Paddle 1.8.5's InMemoryDataset drops the zeros from a slot with a LoD, so this does "
-            "too. A QueueDataset keeps them."
-        )
-    return kept
+    drops_zeros = kept.values.size < column.values.size and bugs.met("dataset_keeps_zeros")
+    return kept if drops_zeros else column
 
 
 _NEED_PSLIB = """generate_local_tables_unlock get_pv_data_size postprocess_instance

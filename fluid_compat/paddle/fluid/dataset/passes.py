@@ -12,6 +12,8 @@ import numpy as np
 from ....errors import warn_once
 from ....graph import Program, Variable
 from ....runtime import Scope
+from ....runtime.parallel.gradients import trains
+from ....runtime.parallel.job import finish_pass
 from ..layers._arguments import invalid
 from .base import DatasetBase
 
@@ -76,5 +78,7 @@ def run_pass(
             if fetch_handler is not None and now - handled >= fetch_handler.period_secs:
                 handled, chosen = now, fetch_handler.var_dict
                 fetch_handler.handler({key: _held(scope, var) for key, var in chosen.items()})
+    if trains(program):
+        finish_pass()
     if not count:
         warn_once("the data set has no lines, so this pass ran no step; see its files.")

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....errors import FeedError, warn_once
+from .... import bugs
+from ....errors import FeedError
 from ....graph import Variable
 from ....runtime import LoDTensor
 from .sources import Line
@@ -107,10 +108,7 @@ def parse(lines: Sequence[Line], variables: Sequence[Variable], labels: int = 0)
             lengths.append(count)
             at += 1 + count
         if at < len(fields):
-            warn_once(
-                f"{line.source} has more on a line than the {len(variables)} slots of "
-                "set_use_var. As in Paddle, the rest is ignored."
-            )
+            bugs.met("surplus_slots")
     columns = []
     for var, (_, words, lengths) in zip(variables, slots[labels:]):
         if not var.lod_level:

@@ -26,6 +26,7 @@ from fluid_compat.paddle.fluid.io.selection import (
     program_of,
 )
 from fluid_compat.runtime import LoDTensor
+from fluid_compat.runtime.tensor import readable
 
 _PARTS = {".pdparams": is_parameter, ".pdopt": is_belong_to_optimizer}
 
@@ -34,8 +35,8 @@ def _warn(message: str) -> None:
     warnings.warn(message, FluidWarning, stacklevel=3)
 
 
-def _pickle(values: Mapping[str, LoDTensor], file: BinaryIO) -> None:
-    pickles.write(file, ((name, np.asarray(tensor.value)) for name, tensor in values.items()))
+def _pickle(values: Mapping[str, LoDTensor], names: Sequence[str], file: BinaryIO) -> None:
+    pickles.write(file, ((name, readable(values[name].value)) for name in names))
 
 
 def save(program: Any, model_path: Any) -> None:
@@ -45,9 +46,10 @@ def save(program: Any, model_path: Any) -> None:
         message = f"model_path is a folder and a prefix, such as '{prefix / 'model'}'"
         raise BadFileError(located(f"{message}, not only a folder.", user_origin()))
     writers: dict[str, folders.Writer] = {}
-    for suffix, belongs in _PARTS.items():
-        values = state.held(distinct(filter(belongs, program.list_vars())))
-        writers[prefix.name + suffix] = partial(_pickle, values)
+    parts = {end: distinct(filter(belongs, program.list_vars())) for end, belongs in _PARTS.items()}
+    values = state.held([variable for part in parts.values() for variable in part])
+    for suffix, part in parts.items():
+        writers[prefix.name + suffix] = partial(_pickle, values, [each.name for each in part])
     writers[prefix.name + ".pdmodel"] = lambda file: file.write(program.desc.serialize_to_string())
     state.save(prefix.parent, writers)
 

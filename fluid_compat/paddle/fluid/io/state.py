@@ -15,6 +15,8 @@ from fluid_compat.graph import Variable
 from fluid_compat.runtime import LoDTensor, Scope
 from fluid_compat.runtime.parallel.tables import Table
 from fluid_compat.runtime.parallel.workers import is_sharded, saved_once
+from fluid_compat.runtime.sharing import Snapshot
+from fluid_compat.runtime.tensor import readable
 from fluid_compat.values import Ragged, VarType
 
 
@@ -36,7 +38,7 @@ def path_of(given: Any, what: str) -> Path:
 
 
 def held(variables: Sequence[Variable]) -> dict[str, LoDTensor]:
-    """Each variable's tensor in the current Scope. All must have a value."""
+    """The variables' tensors in the current Scope, as they all are now. All must have a value."""
     found = {variable.name: current_scope().find_var(variable.name) for variable in variables}
     if absent := [name for name, slot in found.items() if not slot or not slot.is_initialized()]:
         message = (
@@ -44,12 +46,15 @@ def held(variables: Sequence[Variable]) -> dict[str, LoDTensor]:
             "start-up program, or enter the scope_guard in which the program ran."
         )
         raise FeedError(located(message, user_origin()))
-    return {name: slot.get_tensor() for name, slot in found.items() if slot}
+    tensors = {name: slot.get_tensor() for name, slot in found.items() if slot}
+    return Snapshot(current_scope().guard, tensors)
 
 
-def writer(variables: Sequence[Variable]) -> folders.Writer:
+def writer(
+    variables: Sequence[Variable], snapshot: dict[str, LoDTensor] | None = None
+) -> folders.Writer:
     """What writes these variables' values, one at a time, as a combined file in name order."""
-    values = held(variables)
+    values = snapshot or held(variables)
 
     def write(file: BinaryIO) -> None:
         for variable in sorted(variables, key=lambda variable: variable.name):
@@ -57,7 +62,7 @@ def writer(variables: Sequence[Variable]) -> folders.Writer:
             if isinstance(value, Table):
                 tensors.write_in_pieces(file, value.shape, value.dtype, value.pieces())
                 continue
-            array = np.asarray(value)
+            array = readable(value)
             if variable.type == VarType.SELECTED_ROWS:
                 tensors.write(file, Tensor(array, rows=np.arange(len(array)), height=len(array)))
             else:
@@ -68,10 +73,10 @@ def writer(variables: Sequence[Variable]) -> folders.Writer:
 
 def writers(variables: Sequence[Variable], filename: str | None) -> dict[str, folders.Writer]:
     """The files for these variables: one each, or the one of this name."""
-    held(variables)
+    values = held(variables)
     if filename is not None and variables:
-        return {filename: writer(variables)}
-    return {variable.name: writer([variable]) for variable in variables}
+        return {filename: writer(variables, values)}
+    return {variable.name: writer([variable], values) for variable in variables}
 
 
 def save(folder: Path, files: Mapping[str, folders.Writer]) -> None:
@@ -86,5 +91,5 @@ def put(weights: Mapping[str, Stored], scope: Scope | None = None) -> None:
         tensor = Tensor(stored.mapped()) if stored.mapped and is_sharded(name) else stored.read()
         array = np.atleast_1d(tensor.dense())
         values[name] = Ragged.from_lod(array, tensor.lod) if tensor.lod else array
-    for name, value in values.items():
-        (scope.find_var(name) or scope.var(name)).get_tensor().store(value)
+    slots = [scope.find_var(name) or scope.var(name) for name in values]
+    scope.guard.store(zip([slot.get_tensor() for slot in slots], values.values()))

@@ -57,3 +57,23 @@ def shape_arguments(shape: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     if not has_variable(shape):
         return {}, {"shape": static_sizes(shape)}
     return {"ShapeTensorList": [int32(size) for size in shape]}, {"shape": static_sizes(shape)}
+
+
+class _Default(int):
+    """Equals an argument's default and prints as it, yet tells that the caller passed nothing."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def unpassed(value: int) -> Any:
+    """A default for an argument that counts only when the caller passes it."""
+    default = _Default(value)
+    default.text = repr(value)
+    return default
+
+
+def was_passed(value: Any) -> bool:
+    return not isinstance(value, _Default)

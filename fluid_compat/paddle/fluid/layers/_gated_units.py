@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from ....errors import warn_once
+from .... import bugs
 from ....graph import Parameter, Variable, names
 from .. import layers
 from ..layer_helper import LayerHelper
@@ -97,7 +97,7 @@ class BasicLSTMUnit(_Unit):
     ) -> None:
         super().__init__(name_scope, hidden_size, param_attr, bias_attr, dtype)
         if gate_activation not in (None, layers.sigmoid) or activation not in (None, layers.tanh):
-            warn_once("this LSTM ignores gate_activation and activation, as in Paddle")
+            bugs.met("lstm_cell_activations")
         self._forget_bias = forget_bias
 
     def forward(

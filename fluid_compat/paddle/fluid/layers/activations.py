@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ....errors import warn_once
+from .... import bugs
 from ....graph import Variable
 from ..layer_helper import LayerHelper, apply_op
 from ._arguments import invalid
@@ -174,7 +174,7 @@ def stanh(
 def swish(x: Variable, beta: float = 1.0, name: str | None = None) -> Variable:
     """`x * sigmoid(x)`. As in Paddle 1.8.5, `beta` has no effect, and passing it warns."""
     if beta != 1:
-        warn_once(f"Paddle 1.8.5's swish takes beta={beta} for 1, so this does too.")
+        bugs.met("swish_beta")
     return _each("swish", x, name)
 
 
@@ -206,10 +206,11 @@ def clip_by_norm(x: Variable, max_norm: float, name: str | None = None) -> Varia
 def clamp(
     input: Variable, min: Any = None, max: Any = None, output: Any = None, name: Any = None
 ) -> Variable:
-    """As `clip`, where a bound may be a Variable. Left out, `min` is 0 and `max` is infinite."""
+    """As `clip`, where a bound may be a Variable. One that is left out is infinite."""
     if min is None and max is None:
         raise invalid("clamp needs min, max or both")
-    inputs, attrs = {"X": input}, {"min": 0.0, "max": math.inf}
+    lowest = -math.inf if min is None and not bugs.met("clamp_without_min") else 0.0
+    inputs, attrs = {"X": input}, {"min": lowest, "max": math.inf}
     for key, bound in (("min", min), ("max", max)):
         if isinstance(bound, Variable):
             bound.stop_gradient = True

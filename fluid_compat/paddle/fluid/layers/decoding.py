@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .... import bugs
 from ....graph import Variable
 from ....values import VarType
 from .. import layers
+from ._arguments import invalid
 from ._blocks import in_parent_block
 from ._gated_units import blend
 from .arrays import array_read, array_write, create_array, tensor_array_to_tensor
@@ -66,7 +68,10 @@ def dynamic_decode(
     return_length: bool = False,
     **kwargs: Any,
 ) -> tuple[Any, ...]:
-    """Step a decoder until all its sequences finish, or for `max_step_num + 1` steps."""
+    """Step a decoder until all its sequences finish, or for `max_step_num` steps."""
+    runs_over = max_step_num is not None and bugs.met("decode_step_limit")
+    if isinstance(max_step_num, int) and max_step_num < 1 and not runs_over:
+        raise invalid(f"max_step_num must be at least 1, not {max_step_num}")
     inputs, states, finished = decoder.initialize(inits)
     finished.stop_gradient = True
     time = layers.fill_constant([1], "int64", 0)
@@ -79,6 +84,8 @@ def dynamic_decode(
     carried = [inputs, states]
     if not is_test:
         carried = map_structure(lambda var: array_write(var, time), carried)
+    elif not bugs.met("decode_keeps_initial_state", quietly=True):
+        carried = map_structure(layers.assign, carried)
 
     def current(nest: Any) -> Any:
         return map_structure(lambda var: var if is_test else array_read(var, time), nest)
@@ -103,7 +110,8 @@ def dynamic_decode(
         layers.assign(longer, lengths)
         more = layers.logical_not(layers.reduce_all(finished))
         if limit is not None:
-            more = layers.logical_and(more, layers.less_equal(time, limit))
+            is_within = layers.less_equal if runs_over else layers.less_than
+            more = layers.logical_and(more, is_within(time, limit))
         layers.assign(more, going)
 
     outputs = map_structure(lambda a: tensor_array_to_tensor(a, 0, use_stack=True)[0], history)

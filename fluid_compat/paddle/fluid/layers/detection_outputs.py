@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....errors import warn_once
+from .... import bugs
 from ....graph import Variable
 from ....ops.detection.boxes import DECODE
 from ..layer_helper import LayerHelper, apply_op
-from ._arguments import invalid
+from ._arguments import invalid, unpassed, was_passed
 from ._sizes import without_gradient
 from .conv_arguments import one_of
 from .detection_boxes import box_coder
@@ -108,14 +108,21 @@ def detection_output(
 ) -> Any:
     """SSD's detections: its offsets decoded, its scores as chances, and overlaps suppressed."""
     helper = LayerHelper("detection_output")
-    if background_label != 0 or nms_eta != 1:
-        warn_once(
-            "Paddle 1.8.5's detection_output ignores background_label and nms_eta, so this does "
-            "too. Use box_coder and multiclass_nms to set them."
-        )
+    if background_label != 0 and bugs.met("detection_output_background"):
+        background_label = 0
+    if nms_eta != 1 and bugs.met("detection_output_eta"):
+        nms_eta = 1.0
     boxes = box_coder(prior_box, prior_box_var, loc, DECODE)
     chances = without_gradient(transpose(softmax(scores), [0, 2, 1]))
-    settings = score_threshold, nms_top_k, keep_top_k, nms_threshold, True, 1.0, 0
+    settings = (
+        score_threshold,
+        nms_top_k,
+        keep_top_k,
+        nms_threshold,
+        True,
+        nms_eta,
+        background_label,
+    )
     op_type = "multiclass_nms2" if return_index else "multiclass_nms"
     return suppress(helper, op_type, boxes, chances, *settings)
 
@@ -134,9 +141,8 @@ def retinanet_detection_output(
     """RetinaNet's detections in the original image, from lists with an entry for each level."""
     inputs = {"BBoxes": bboxes, "Scores": scores, "Anchors": anchors, "ImInfo": im_info}
     attrs = {"score_threshold": score_threshold, "nms_top_k": nms_top_k, "keep_top_k": keep_top_k}
-    attrs.update(nms_threshold=nms_threshold, nms_eta=1.0)
-    if nms_eta != 1:
-        warn_once("Paddle 1.8.5's retinanet_detection_output ignores nms_eta, so this does too.")
+    is_fixed = nms_eta != 1 and bugs.met("retinanet_output_eta")
+    attrs.update(nms_threshold=nms_threshold, nms_eta=1.0 if is_fixed else nms_eta)
     return apply_op("retinanet_detection_output", inputs, attrs, outputs="Out!")
 
 
@@ -144,7 +150,7 @@ def detection_map(
     detect_res: Variable,
     label: Variable,
     class_num: int,
-    background_label: int = 0,
+    background_label: int = unpassed(0),
     overlap_threshold: float = 0.3,
     evaluate_difficult: bool = True,
     has_state: Variable | None = None,
@@ -154,14 +160,16 @@ def detection_map(
 ) -> Variable:
     """The mean average precision of a batch, and of those before it if given their state.
 
-    As in Paddle, `background_label` does not reach the op.
+    No class is left out unless `background_label` is passed.
     """
     states = "PosCount", "TruePos", "FalsePos"
     inputs = {"DetectRes": detect_res, "Label": label, "HasState": has_state}
     inputs.update(zip(states, input_states or ()))
-    attrs = {"class_num": class_num, "overlap_threshold": overlap_threshold}
+    attrs: dict[str, Any] = {"class_num": class_num, "overlap_threshold": overlap_threshold}
     attrs["evaluate_difficult"] = evaluate_difficult
     attrs["ap_type"] = one_of(ap_version, ("integral", "11point"), "ap_version")
+    if was_passed(background_label) and not bugs.met("detection_map_background"):
+        attrs.update(background_label=background_label, drops_class_0=not background_label or None)
     totals = [f"Accum{state}" for state in states]
     given = dict(zip(totals, out_states or ()))
     return apply_op("detection_map", inputs, attrs, None, " ".join(["MAP", *totals]), **given)[0]

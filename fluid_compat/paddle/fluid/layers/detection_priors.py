@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .... import bugs
 from ....graph import Variable
 from ..layer_helper import apply_op
 from ._arguments import invalid
@@ -61,6 +62,8 @@ def density_prior_box(
     if not all(map(listed, attrs.values())):
         raise invalid("density_prior_box needs densities, fixed_sizes and fixed_ratios", TypeError)
     attrs.update(_steps(steps), variances=variance, clip=clip, offset=offset)
+    if not clip:
+        bugs.met("density_prior_box_clip")
     attrs["flatten_to_2d"] = flatten_to_2d
     inputs = {"Input": input, "Image": image}
     return apply_op("density_prior_box", inputs, attrs, name, "Boxes! Variances!")

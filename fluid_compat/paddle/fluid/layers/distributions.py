@@ -8,27 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from ....errors import warn_once
+from .... import bugs
 from ....graph import Variable
 from .. import layers
 from ._arguments import invalid
 
 __all__ = ["Categorical", "MultivariateNormalDiag", "Normal", "Uniform"]
+_SPREADS_MEAN = "multivariate_normal_divergence"
 _LOG_TWO_PI = math.log(2 * math.pi)
 
 
 class Distribution:
     """The base class. Its arguments are all Variables, or all numbers, lists and arrays."""
 
-    def _arguments(self, *given: Any) -> list[Variable]:
+    def _arguments(self, *given: Any, alike: bool = True) -> list[Variable]:
         kinds = {isinstance(argument, Variable) for argument in given}
         if len(kinds) > 1:
             raise invalid(f"if one argument of {type(self).__name__} is a Variable, all must be")
         self._symbolic, self._scalar = True in kinds, all(np.isscalar(each) for each in given)
         if self._symbolic:
             return list(given)
-        arrays = np.broadcast_arrays(*(np.array(each, "float32", ndmin=1) for each in given))
-        return [layers.assign(array) for array in arrays]
+        arrays = [np.array(each, "float32", ndmin=1) for each in given]
+        return list(map(layers.assign, np.broadcast_arrays(*arrays) if alike else arrays))
 
     def _require_like(self, other: Any) -> None:
         if not isinstance(other, type(self)):
@@ -43,11 +44,13 @@ class Distribution:
         if not self._symbolic:
             found = draw(shape + own) * span + shift
             return layers.reshape(found, shape) if self._scalar else found
-        if math.prod(shape) > 1 and math.prod(own) != 1:
-            warn_once(
-                "With Variables as arguments, Paddle 1.8.5 mixes up which distribution each of "
-                "several samples is from, so this does too. sample([1]) is right."
+        is_several = math.prod(shape) > 1 and math.prod(own) != 1
+        if is_several and not bugs.met("samples_of_several_distributions"):
+            zeros = layers.fill_constant_batch_size_like(
+                both, shape + own, both.dtype, 0.0, 0, len(shape)
             )
+            spread = layers.elementwise_add(zeros, span)
+            return layers.elementwise_add(draw(layers.shape(zeros)) * spread, shift)
         zeros = layers.fill_constant_batch_size_like(both, own + shape, both.dtype, 0.0)
         found = draw(layers.shape(zeros)) * layers.elementwise_add(zeros, span, 0)
         return layers.reshape(layers.elementwise_add(found, shift, 0), shape + own)
@@ -76,12 +79,7 @@ class Uniform(Distribution):
         self.low, self.high = self._arguments(low, high)
 
     def sample(self, shape: Sequence[int], seed: int = 0) -> Variable:  # type: ignore[override]
-        if not self._symbolic:
-            warn_once(
-                "With numbers as arguments, Paddle 1.8.5's Uniform samples from 2 * low - high to "
-                "high, so this does too. Variables as arguments give the right range."
-            )
-        least = 0.0 if self._symbolic else -1.0
+        least = -1.0 if not self._symbolic and bugs.met("uniform_sample_range") else 0.0
 
         def draw(sizes: Any) -> Variable:
             return layers.uniform_random(sizes, min=least, seed=seed)
@@ -147,7 +145,7 @@ class MultivariateNormalDiag(Distribution):
     """A Gaussian over vectors. `scale` is its covariance: a matrix that is 0 off the diagonal."""
 
     def __init__(self, loc: Any, scale: Any) -> None:
-        self.loc, self.scale = self._arguments(loc, scale)
+        self.loc, self.scale = self._arguments(loc, scale, alike=bugs.is_on(_SPREADS_MEAN))
 
     def _off_diagonal(self) -> Variable:
         return layers.assign(1 - np.eye(self.scale.shape[0], dtype=self.scale.spec.dtype))
@@ -160,6 +158,8 @@ class MultivariateNormalDiag(Distribution):
 
     def kl_divergence(self, other: MultivariateNormalDiag) -> Variable:
         self._require_like(other)
+        if not self._symbolic:
+            bugs.met(_SPREADS_MEAN)
         inverse = layers.elementwise_pow(other.scale, other._off_diagonal() * 2 - 1)
         gap, trace = other.loc - self.loc, layers.reduce_sum(inverse * self.scale)
         distance = layers.matmul(layers.matmul(gap, inverse), gap)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ....graph import Variable
 from ..layer_helper import apply_op
+from ._arguments import unpassed, was_passed
 from .slicing import slice
 from .variables import zeros
 
@@ -25,9 +26,12 @@ __all__ = [
 ]
 
 
-def gather(input: Variable, index: Variable, overwrite: bool = True) -> Variable:
-    """The rows that `index` names. With `overwrite`, a repeated row gets its last gradient."""
-    return apply_op("gather", {"X": input, "Index": index}, {"overwrite": overwrite})
+def gather(input: Variable, index: Variable, overwrite: bool = unpassed(True)) -> Variable:
+    """The rows that `index` names. Passing `overwrite=True` keeps a row's last gradient only."""
+    out = apply_op("gather", {"X": input, "Index": index}, {"overwrite": overwrite})
+    if overwrite and was_passed(overwrite):
+        out.op.extras["bugs"] = ("gather_gradient",)
+    return out
 
 
 def gather_nd(input: Variable, index: Variable, name: str | None = None) -> Variable:

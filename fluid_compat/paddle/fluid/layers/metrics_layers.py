@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....errors import warn_once
 from ....graph import Variable
 from ..initializer import Constant
 from ..layer_helper import LayerHelper, apply_op
@@ -20,9 +19,7 @@ def auc(
     topk: int = 1,
     slide_steps: int = 1,
 ) -> tuple[Variable, Variable, list[Variable]]:
-    """The area under the ROC curve over all steps and over the last few, and their counters."""
-    if curve != "ROC":
-        warn_once(f"Paddle 1.8.5 gives the ROC curve's area for curve={curve!r}, so this does too.")
+    """The area under the "ROC" or "PR" curve over all steps and the last few, and the counters."""
     helper, bins = LayerHelper("auc"), num_thresholds + 1
     overall, recent = (helper.create_variable_for_type_inference("float64") for _ in range(2))
     counters: list[Any] = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....errors import warn_once
+from .... import bugs
 from ....graph import Variable
 from ....ops.base import product
 from ....values import VarType
@@ -61,7 +61,8 @@ def _batch_normalised(
         inputs[slot] = helper.create_parameter(attr, [size], dtype)
         inputs[slot].stop_gradient = True
     if isinstance(attrs["momentum"], Variable):
-        warn_once("Paddle 1.8.5 uses 0.9 when the momentum is a Variable, so this does too.")
+        if not bugs.met("batch_norm_variable_momentum"):
+            inputs["MomentumTensor"] = attrs["momentum"]
         del attrs["momentum"]
     kept = {"MeanOut": inputs["Mean"], "VarianceOut": inputs["Variance"]}
     outputs, given = "SavedMean! SavedVariance! Y", {**kept, "Y": x if in_place else None}
@@ -161,11 +162,8 @@ def group_norm(
         "group_norm", param_attr=param_attr, bias_attr=bias_attr, act=act, name=name
     )
     size = channels_of(input, layout_of(data_layout))
-    if not param_attr:
-        warn_once(
-            "Without a param_attr, group_norm has no scale, and its gradient takes the mean for a "
-            "constant, as in Paddle 1.8.5 on the CPU."
-        )
+    if param_attr is None or bias_attr is None:
+        bugs.met("group_norm_parameters")
     inputs = {"X": input, **_scale_and_bias(helper, size, input.dtype, param_attr, bias_attr)}
     outputs = {
         slot: helper.create_variable(dtype=input.dtype, stop_gradient=slot != "Y")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from .... import bugs
 from ....graph import Variable
 from ....values import var_type
 from ..layer_helper import LayerHelper, apply_op
@@ -64,7 +65,9 @@ def full(
     stop_gradient: bool = True,
     name: str | None = None,
 ) -> Variable:
-    """A tensor whose elements are all `fill_value`. As in Paddle, it always stops gradients."""
+    """A tensor whose elements are all `fill_value`."""
     helper, dtype = LayerHelper("full", name=name), dtype or "float32"
     out = out or helper.create_variable_for_type_inference(dtype)
-    return fill_constant(shape, dtype, fill_value, out=out)
+    fill_constant(shape, dtype, fill_value, out=out)
+    out.stop_gradient = stop_gradient or bugs.met("full_stop_gradient")
+    return out

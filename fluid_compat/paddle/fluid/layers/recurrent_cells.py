@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ....errors import warn_once
+from .... import bugs
 from ....graph import Variable
 from ....ops.recurrent_stack import packed_shapes
 from ....values import VarType
@@ -144,7 +144,7 @@ def gru_unit(
     """One GRU step: the new state, the old one after its reset, and the gates, `size` wide."""
     helper = LayerHelper("gru_unit")
     if (activation, gate_activation) != ("tanh", "sigmoid"):
-        warn_once("gru_unit uses tanh and sigmoid whichever activations it is given, as in Paddle")
+        bugs.met("gru_unit_activations")
     parameters = _gru_parameters(helper, size // 3, input.dtype, param_attr, bias_attr)
     inputs = {"Input": input, "HiddenPrev": hidden, **parameters}
     return helper.apply(

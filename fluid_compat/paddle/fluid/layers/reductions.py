@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
+from .... import bugs
 from ....graph import Variable
 from ..layer_helper import LayerHelper, apply_op
 from ._sizes import listed
@@ -71,9 +74,18 @@ def has_nan(x: Variable) -> Variable:
 def logsumexp(
     x: Variable, dim: Any = None, keepdim: bool = False, out: Any = None, name: Any = None
 ) -> Variable:
-    """`log(sum(exp(x)))`, computed as written, so that large elements overflow as in Paddle."""
-    total = reduce_sum(apply_op("exp", {"X": x}), dim, keepdim)
-    return apply_op("log", {"X": total}, name=name, Out=out)
+    """`log(sum(exp(x)))`, without overflow."""
+    if bugs.met("logsumexp_overflow", quietly=True):
+        total = reduce_sum(apply_op("exp", {"X": x}), dim, keepdim)
+        return apply_op("log", {"X": total}, name=name, Out=out)
+    # An infinite peak would make NaN of the differences from it.
+    limit = float(np.finfo(np.float16 if x.spec.dtype == np.float16 else np.float32).max)
+    bounds = {"min": -limit, "max": limit}
+    peak = apply_op("clip", {"X": reduce_max(x, dim, True)}, bounds, outputs="Out!")
+    powers = apply_op("exp", {"X": apply_op("elementwise_sub", {"X": x, "Y": peak})})
+    logs = apply_op("log", {"X": reduce_sum(powers, dim, keepdim)})
+    terms = {"X": logs, "Y": reduce_max(peak, dim, keepdim)}
+    return apply_op("elementwise_add", terms, name=name, Out=out)
 
 
 def dist(x: Variable, y: Variable, p: float = 2) -> Variable:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .... import bugs
 from ....graph import Variable, names
 from ....values import var_type
 from ..initializer import Constant
@@ -118,9 +119,10 @@ def randn(
     stop_gradient: bool = True,
     name: str | None = None,
 ) -> Variable:
-    """Standard normal draws. As in Paddle, NumPy picks a seed now, so every run repeats them."""
+    """Standard normal draws."""
     inputs, attrs = shape_arguments(shape)
-    attrs.update(seed=np.random.randint(0, 100), dtype=var_type(dtype or "float32"))
+    seed = np.random.randint(0, 100) if bugs.met("randn_draws_anew") else 0
+    attrs.update(seed=seed, dtype=var_type(dtype or "float32"))
     helper = LayerHelper("randn", name=name)
     out = helper.apply("gaussian_random", inputs, attrs, dtype=attrs["dtype"], Out=out)
     out.stop_gradient = stop_gradient

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....errors import warn_once
 from ....graph import Variable
 from ....values import var_type
 from ..layer_helper import LayerHelper, apply_op
@@ -65,15 +64,10 @@ def softmax_with_cross_entropy(
     return_softmax: bool = False,
     axis: int = -1,
 ) -> Any:
-    """Each example's loss, from logits; and the probabilities, which pass no gradient back."""
+    """Each example's loss, from logits; and the probabilities, if asked for."""
     attrs = {"soft_label": soft_label, "ignore_index": ignore_index, "axis": axis}
     attrs["numeric_stable_mode"] = numeric_stable_mode
     shares, loss = apply_op("softmax_with_cross_entropy", {"Logits": logits, "Label": label}, attrs)
-    if not soft_label and logits.shape and 0 <= ignore_index < logits.shape[axis]:
-        warn_once(
-            f"Paddle 1.8.5 on the CPU still trains on labels of ignore_index={ignore_index}, so "
-            "this does too. To leave them out, multiply the loss by a mask."
-        )
     return (loss, shares) if return_softmax else loss
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ....errors import warn_once
 from ....graph import Variable
 from ....graph.constants import array_attrs
 from ....graph.variable import static_shape
@@ -102,8 +101,6 @@ def create_global_var(
 
 def _value_attrs(value: Any, dtype: Any) -> dict[str, Any]:
     number = np.asarray(value).item()
-    if not np.isfinite(float(number)):
-        warn_once(f"Paddle 1.8.5 fills with 0 when asked for {number}, so this does too.")
     exact = int(number) if numpy_dtype(dtype) in (np.int32, np.int64) else float(number)
     return {"str_value": str(exact), "value": float(number)}
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....errors import warn_once
 from ....graph import Variable
 from ..initializer import Constant
 from ..layer_helper import LayerHelper, apply_op
@@ -92,11 +91,6 @@ def pixel_shuffle(x: Variable, upscale_factor: int) -> Variable:
 
 def shuffle_channel(x: Variable, group: int, name: str | None = None) -> Variable:
     """Interleave groups of channels, as ShuffleNet does."""
-    if group > 1 and len(x.shape) > 1 and x.shape[1] not in (group, group**2):
-        warn_once(
-            "Paddle 1.8.5 sends shuffle_channel's gradient to the wrong channels, so this does "
-            "too. For training, shuffle with reshape and transpose."
-        )
     return apply_op("shuffle_channel", {"X": x}, {"group": group}, name)
 
 

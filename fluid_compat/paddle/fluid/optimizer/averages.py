@@ -6,17 +6,15 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from ....errors import warn_once
+from .... import bugs
 from ....graph import Block, Program, Variable, default_main_program, program_guard
 from ....graph.names import generate, name_scope
 from .. import layers
-from ..executor import global_scope
 from ..layer_helper import LayerHelper
 from .base import Optimizer
 
 __all__ = ["ExponentialMovingAverage", "ModelAverage"]
+_KEEPS_CORRECTION = "moving_average_applied_twice"
 _SUMS = ("sum_1", "sum_2", "sum_3")
 _COUNTS = ("num_accumulates", "old_num_accumulates", "num_updates")
 
@@ -135,13 +133,15 @@ class ExponentialMovingAverage(_Swapping):
             # Before the first step there is nothing to correct, and the divisor would be zero.
             self._weight = 1.0 - self._bias * layers.sign(steps)
         self._build_programs(program)
+        self._applications = 0
 
     def _scheduled_decay(self) -> Variable:
         name, steps = "scheduled_ema_decay_rate", self._thres_steps
         decay = layers.create_global_var([1], self._decay, "float32", True, name=name)
         if steps is not None and steps.spec.dtype.kind != "f":
-            warn_once("Paddle 1.8.5 ignores an integer thres_steps, so this does too; cast it.")
-        elif steps is not None:
+            is_ignored = bugs.met("moving_average_integer_steps")
+            steps = None if is_ignored else layers.cast(steps, "float32")
+        if steps is not None:
             early = layers.cast((steps + 1.0) / (steps + 10.0), "float32")
             most = layers.fill_constant([1], "float32", self._decay)
             layers.assign(layers.elementwise_min(early, most), decay)
@@ -149,18 +149,14 @@ class ExponentialMovingAverage(_Swapping):
 
     def _average(self, block: Block, parameter: Variable) -> Variable:
         average = block._clone_variable(self._ema_vars[parameter.name])
-        return layers.assign(average / self._weight, average)
+        corrected = average / self._weight
+        return layers.assign(corrected, average) if bugs.is_on(_KEEPS_CORRECTION) else corrected
 
     def _swap_in(self, executor: Any) -> None:
         super()._swap_in(executor)
-        # Not fetched: `conform` needs the run to ask for what Paddle's does.
-        held = (global_scope().find_var(var.name) for var in (self._decay_var, self._steps))
-        decay, steps = (np.array(each.get_tensor()).item() for each in held if each)
-        if steps > 0 and decay**steps > 0.001:
-            warn_once(
-                "Paddle 1.8.5's ExponentialMovingAverage.apply stores its bias correction, so the "
-                "averages of a later apply are too large; this does the same. It fades with steps."
-            )
+        self._applications += 1
+        if self._applications > 1:
+            bugs.met(_KEEPS_CORRECTION)
 
     def update(self) -> None:
         """Append the ops that move the averages. Call it after `minimize`."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ....errors import warn_once
+from .... import bugs
 from ....graph import Block, Operator, Variable
 from ....graph.names import name_scope
 from .base import Optimizer, Pairs
@@ -296,9 +296,9 @@ class RMSPropOptimizer(_OneOp):
 
 
 class FtrlOptimizer(_OneOp):
-    """Follow the regularised leader. As in Paddle, `l1` is used for `l2` too."""
+    """Follow the regularised leader."""
 
-    type, options = "ftrl", _fields("l1", "lr_power", l2="_l1")
+    type, options = "ftrl", _fields("l1", "l2", "lr_power")
     states = (
         State("squared", "SquaredAccumulator", "SquaredAccumOut"),
         State("linear", "LinearAccumulator", "LinearAccumOut"),
@@ -317,8 +317,8 @@ class FtrlOptimizer(_OneOp):
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
         self._l1, self._l2, self._lr_power = l1, l2, lr_power
-        if l1 != l2:
-            warn_once("Paddle 1.8.5's Ftrl ignores l2 and uses l1 in its place, so this does too.")
+        if l1 != l2 and bugs.met("ftrl_l2"):
+            self._l2 = l1
 
 
 class DpsgdOptimizer(_OneOp):

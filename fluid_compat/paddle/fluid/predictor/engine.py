@@ -13,7 +13,7 @@ from fluid_compat.paddle.fluid.predictor.config import AnalysisConfig, NativeCon
 from fluid_compat.paddle.fluid.predictor.tensors import PaddleTensor, ZeroCopyTensor
 from fluid_compat.runtime import CPUPlace, CUDAPlace, LoDTensor, Scope, run_program
 from fluid_compat.runtime.cuda import reserve
-from fluid_compat.runtime.places import device_of
+from fluid_compat.runtime.places import device_of, is_forked
 
 
 def _load(settings: NativeConfig, buffers: tuple[bytes, bytes] | None, scope: Scope) -> list[Any]:
@@ -38,7 +38,7 @@ class AnalysisPredictor:
         native = isinstance(config, NativeConfig)
         settings: Any = config if native else config.to_native_config()  # type: ignore[union-attr]
         self._place = CUDAPlace(settings.device) if settings.use_gpu else CPUPlace()
-        if settings.use_gpu and isinstance(config, AnalysisConfig):
+        if settings.use_gpu and isinstance(config, AnalysisConfig) and not is_forked():
             reserve(device_of(self._place), config._values["memory_pool_init_size_mb"])
         self._by_name = settings.specify_input_name
         self._weights = Scope()

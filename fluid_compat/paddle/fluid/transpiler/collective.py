@@ -29,7 +29,7 @@ def enlist(
     if team.processes > 1:
         mark.put_on(main)
         if startup is not None:
-            mark.put_on(startup, is_startup=True)
+            mark.put_on(startup, is_startup=True, main=main)
     return mark
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from ....errors import located, user_origin, warn_once
+from ....errors import located, user_origin
 from ....graph import Program, default_main_program, default_startup_program
 from ....runtime.parallel.team import Mark, Mode, Team, endpoints_in
 from ..._refusing import refuse
@@ -89,15 +89,12 @@ class DistributeTranspiler:
             raise ValueError(located("pservers names no endpoint", user_origin()))
         config = self.config
         is_async = not (sync_mode and config.sync_mode) or config.geo_sgd_mode or config.half_async
-        if is_async and not config.completely_not_async:
-            warn_once(
-                "This script asks for asynchronous training, but runs synchronously: each step "
-                "averages all workers' gradients, so they need the same number of batches."
-            )
+        mode = Mode.GEO if config.geo_sgd_mode else Mode.ASYNC
+        mode = mode if is_async and not config.completely_not_async else Mode.SERVER
         self.pserver_endpoints, self.trainer_num = list(servers), workers
         # A server may pass any trainer_id, so only get_trainer_program checks it.
         team = Team(int(self.trainer_id) % max(workers, 1), workers, (), servers)
-        self._mark = enlist(team, Mode.SERVER, self.origin_program, None)
+        self._mark = enlist(team, mode, self.origin_program, None)
 
     def _transpiled(self) -> Mark:
         if self._mark is None:

@@ -1,7 +1,8 @@
-"""The transpiler of geo-SGD, which runs synchronously as the other server modes do."""
+"""The transpiler of geo-SGD."""
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 from ....graph import Program
@@ -22,4 +23,6 @@ class GeoSgdTranspiler(DistributeTranspiler):
         current_endpoint: str = "127.0.0.1:6174",
     ) -> None:
         """As `DistributeTranspiler.transpile`."""
+        self.config = copy.copy(self.config)
+        self.config.geo_sgd_mode = True
         super().transpile(trainer_id, program, pservers, trainers, False, startup_program)

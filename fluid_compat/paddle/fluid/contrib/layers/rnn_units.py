@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..... import bugs
 from .....graph import Variable
 from ... import layers
 from ...layers._arguments import invalid
@@ -149,7 +150,8 @@ def basic_lstm(
         gates = (gate_activation, activation, forget_bias)
         return BasicLSTMUnit(scope, hidden_size, weight, bias, *gates, dtype)
 
-    # Paddle reads init_cell only when it has init_hidden too.
+    if init_hidden is None and init_cell is not None:
+        bugs.met("basic_lstm_initial_cell")
     inits = [init_hidden, None if init_hidden is None else init_cell]
     sizes = (hidden_size, num_layers, sequence_length, dropout_prob, bidirectional, batch_first)
     options = (*sizes, param_attr, bias_attr, dtype, name)

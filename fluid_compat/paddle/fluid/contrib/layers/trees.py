@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from .....errors import warn_once
 from .....graph import Variable
 from .....values import numpy_dtype, var_type
 from ...initializer import Constant
@@ -31,11 +30,6 @@ def tree_conv(
 ) -> Variable:
     """A filter over each node and its descendants. Edges are (parent, child), counted from 1."""
     helper = LayerHelper("tree_conv", name=name, act=act, bias_attr=bias_attr)
-    if not nodes_vector.stop_gradient:
-        warn_once(
-            "Paddle 1.8.5 mixes up the filter in tree_conv's gradient for nodes_vector, so this "
-            "does too. The filter's own gradient is right."
-        )
     shape = [nodes_vector.shape[-1], 3, output_size, num_filters]
     inputs = {"NodesVector": nodes_vector, "EdgeSet": edge_set}
     inputs["Filter"] = helper.create_parameter(param_attr, shape, nodes_vector.dtype)

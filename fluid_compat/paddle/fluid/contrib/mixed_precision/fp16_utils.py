@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import collections
+import operator
 from collections.abc import Iterable
 
+from ..... import bugs
 from .....graph import Block, Operator, Program, Variable
 from .....graph.dataflow import reads, writes
 from .....values import VarType
@@ -90,10 +92,11 @@ def update_loss_scaling(
     incr_ratio: float,
     decr_ratio: float,
 ) -> None:
-    """Change the scale once a run of good or bad steps is longer than its limit."""
+    """Change the scale once a run of good or bad steps reaches its limit."""
     scale, finite = prev_loss_scaling, layers.cast(is_overall_finite, "int32")
     good, bad = (num_good_steps + 1) * finite, (num_bad_steps + 1) * (1 - finite)
-    grows, shrinks = good > incr_every_n_steps, bad > decr_every_n_nan_or_inf
+    reaches = operator.gt if bugs.met("loss_scaling_period") else operator.ge
+    grows, shrinks = reaches(good, incr_every_n_steps), reaches(bad, decr_every_n_nan_or_inf)
     layers.assign(good * layers.cast(layers.logical_not(grows), "int32"), num_good_steps)
     layers.assign(bad * layers.cast(layers.logical_not(shrinks), "int32"), num_bad_steps)
     larger = scale * incr_ratio

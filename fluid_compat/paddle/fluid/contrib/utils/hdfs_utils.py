@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from ...._refusing import refuse
 from .hadoop import Hadoop
 
 __all__ = ["HDFSClient", "multi_download", "multi_upload"]
@@ -27,7 +28,9 @@ class HDFSClient(Hadoop):
     def download(
         self, hdfs_path: str, local_path: Any, overwrite: bool = False, unzip: bool = False
     ) -> bool:
-        """Get a file or a folder into the folder `local_path`. As in Paddle, `unzip` is unused."""
+        """Get a file or a folder into the folder `local_path`."""
+        if unzip:
+            refuse("download(unzip=True)", "Paddle ignored it. Unpack the file once it has arrived")
         return self.is_exist(hdfs_path) and self._get(hdfs_path, local_path, overwrite)
 
     def lsr(self, hdfs_path: str, only_file: bool = True, sort: bool = True) -> list[str]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
-from ......errors import warn_once
-from ....executor import Executor
+from ...... import bugs
+from ......graph import Program
+from ......runtime import Scope
+from ....executor import Executor, scope_guard
 from ....ir_graph import Graph, IrGraph
 from ..core.strategy import Strategy
 from .quantization_pass import (
@@ -17,6 +20,7 @@ from .quantization_pass import (
 )
 
 __all__ = ["QuantizationStrategy"]
+_FREEZES_EARLY = "quantization_freezes_early"
 
 
 class QuantizationStrategy(Strategy):
@@ -55,21 +59,36 @@ class QuantizationStrategy(Strategy):
         if context.epoch_id == self.start_epoch:
             self._simulate(context)
         if context.epoch_id > self.end_epoch:
-            warn_once(
-                "As in Paddle 1.8.5, freezing overwrites the weights at end_epoch, so the epochs "
-                "after it learn nothing. Make end_epoch the last."
-            )
+            bugs.met(_FREEZES_EARLY)
+
+    def _freeze(self, context: Any, scope: Scope, folders: Sequence[Any]) -> Program:
+        """Replace the weights in `scope` with their levels, and save in the given folders."""
+        graph = IrGraph(Graph(context.eval_graph.program), for_test=True)
+        freeze = QuantizationFreezePass(scope, None, *self._bits, self._kinds[1])
+        passes: list[Any] = [freeze, ConvertToInt8Pass(scope, None), TransformForMobilePass()]
+        programs = []
+        for step, folder in zip(passes, folders):
+            programs.append(step.apply(graph).to_program())
+            if folder:
+                wrapper = dataclasses.replace(context.eval_graph, program=programs[-1])
+                with scope_guard(scope):
+                    wrapper.save(
+                        folder, Executor(context.place), "model", "weights", ends=self._ends
+                    )
+        return programs[0]
 
     def on_epoch_end(self, context: Any) -> None:
         if context.epoch_id != self.end_epoch:
             return
-        graph, scope = IrGraph(Graph(context.eval_graph.program), for_test=True), context.scope
-        freeze = QuantizationFreezePass(scope, None, *self._bits, self._kinds[1])
-        passes: list[Any] = [freeze, ConvertToInt8Pass(scope, None), TransformForMobilePass()]
-        for step, folder in zip(passes, self._folders):
-            program = step.apply(graph).to_program()
-            if step is freeze:
-                context.eval_graph.program = program
-            if folder:
-                wrapper = dataclasses.replace(context.eval_graph, program=program)
-                wrapper.save(folder, Executor(context.place), "model", "weights", ends=self._ends)
+        if bugs.is_on(_FREEZES_EARLY):
+            context.eval_graph.program = self._freeze(context, context.scope, self._folders)
+            return
+        copy = context.scope.new_scope()
+        for var in context.eval_graph.program.list_vars():
+            if var.persistable and (held := context.scope.find_var(var.name)):
+                copy.var(var.name).get_tensor().set(held.get_tensor())
+        self._freeze(context, copy, self._folders)
+
+    def on_compression_end(self, context: Any) -> None:
+        if context.epoch_id >= self.end_epoch and not bugs.is_on(_FREEZES_EARLY):
+            context.eval_graph.program = self._freeze(context, context.scope, [None] * 3)
