@@ -168,3 +168,8 @@ def variable_that_nothing_wrote():
 def large_hsigmoid_loss():
     loss = layers.hsigmoid(given([[100.0]]), given([[0]]), 2, holding("w", [[1.0]]), False)
     same("the loss", run(loss), 100)
+
+
+@case
+def division_by_a_number():
+    same("the floor", run(layers.floor(given(41.0 * np.arange(9)) / 41)), np.arange(9))

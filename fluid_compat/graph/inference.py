@@ -31,10 +31,12 @@ STAND_INS = (840, 1680)
 TENSORS = (VarType.LOD_TENSOR, VarType.SELECTED_ROWS)
 
 
-def bind(op: Operator, definition: OpDef) -> Forward:
-    """The op as a computation."""
+def bind(op: Operator, definition: OpDef, is_decisive: bool = False) -> Forward:
+    """The op as a computation. `runtime/decisive.py` says which ops are decisive."""
     inputs, outputs = ([len(held) for held in slots.values()] for slots in slots_of(op, definition))
     attrs = {**op.attrs, **dict.fromkeys(op.extras.get("bugs", ()), True)}  # asked for by name
+    if is_decisive:
+        attrs.update(is_decisive=True, divisor=op.extras.get("divisor", 0.0))
     if "site" in definition.attrs:  # it wants to tell its own uses apart, and to name its input
         attrs["site"] = (op.identity, *op.input_arg_names[:1])
     return Forward.of(definition, attrs, inputs, outputs)

@@ -56,7 +56,10 @@ def _binary(
             if integers and int(other) != other:
                 message = f"{self.name!r} holds integers, so {other} would be cut; cast it first"
                 raise TypeError(located(message, user_origin()))
-            return _scaled(self, *as_scale(float(other)))
+            out = _scaled(self, *as_scale(float(other)))
+            if op_type == "elementwise_div":  # the op holds only the reciprocal, as Paddle's does
+                out.op.extras["divisor"] = float(other)
+            return out
         if number and reverse:
             other = _number_like(self, other)
         other = as_variable(other, block, self.dtype)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from ..values import Array, SelectedRows, Spec, Value, is_floating
 from ..values.sparse import Sparse
 from .base import check, like_first, notice, op, same_dtype
-from .rounding import quotient
+from .rounding import quotient, rounded
 
 Shape = tuple[int, ...]
 
@@ -102,17 +103,20 @@ PREDICATES: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-def _result_spec(x: Spec, y: Spec, *, axis: int, dtype: Any = None) -> Spec:
+def _result_spec(x: Spec, y: Spec, *, axis: int, dtype: Any = None, **_: Any) -> Spec:
     return Spec(_broadcast_shape(x.shape, y.shape, axis), dtype or x.dtype)
 
 
 def _register_arithmetic(name: str, function: Callable[[Array, Array, Any], Array]) -> None:
     @op(f"elementwise_{name}", "X Y", infer=_result_spec, lod="X", rowwise=row_slots, sparse=True)
-    def arithmetic(x: Value, y: Value, *, axis: int = -1, xp: Any) -> Value:
+    def arithmetic(
+        x: Value, y: Value, *, axis: int = -1, is_decisive: bool = False, xp: Any
+    ) -> Value:
         if isinstance(x, SelectedRows) and name in ("mul", "div") and y.shape == (1,):
             return x.with_values(function(*aligned(x.values, y, -1), xp))
         x, y = (v.to_dense() if isinstance(v, SelectedRows) else v for v in (x, y))
-        return function(*aligned(x, y, axis), xp)
+        out = function(*aligned(x, y, axis), xp)
+        return rounded(out) if is_decisive else out
 
 
 def _register_predicate(op_type: str, function: Callable[[Array, Array], Array]) -> None:
@@ -170,7 +174,15 @@ def minus(x: Array, y: Array) -> Array:
 
 @op("scale", "X ScaleTensor?", infer=like_first, lod="X", rowwise="X", sparse=True)
 def scale(
-    x: Value, factor: Array, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True
+    x: Value,
+    factor: Array,
+    *,
+    scale: float = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+    is_decisive: bool = False,
+    divisor: float = 0.0,
+    division_by_a_number: bool = False,
 ) -> Value:
     values = x.values if isinstance(x, SelectedRows) else x
     # Both numbers take the tensor's dtype first, so an integer tensor cuts them.
@@ -178,10 +190,17 @@ def scale(
         np.array(scale).astype(x.dtype) if factor is None else factor.reshape(()).astype(x.dtype)
     )
     plus = np.array(bias).astype(x.dtype)
-    if not bias:
-        values = values * times
+    step = rounded if is_decisive else lambda value: value
+    if divisor and not bias and math.isclose(scale * divisor, 1, rel_tol=1e-6):
+        divided = quotient(values, np.array(divisor, x.dtype))
+        notice("division_by_a_number", abs(jnp.floor(divided) - jnp.floor(values * times)) > 0)
+        values = step(values * times) if division_by_a_number else divided
+    elif not bias:
+        values = step(values * times)
     else:
-        values = values * times + plus if bias_after_scale else (values + plus) * times
+        values = step(
+            step(values * times) + plus if bias_after_scale else step(values + plus) * times
+        )
     return x.with_values(values) if isinstance(x, SelectedRows) else values
 
 

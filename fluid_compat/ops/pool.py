@@ -22,6 +22,7 @@ from .conv_geometry import (
     windows_for,
 )
 from .pool_forms import Bounds, adaptive_bounds, between, max_and_index, slide, sliding_bounds
+from .rounding import quotient
 from .slopes import differentiated_as
 from .softmax import widened
 
@@ -76,10 +77,10 @@ def pooled(x: Array, pooling: Pooling, kind: str, exclusive: bool = True) -> Arr
     if maximum:
         return out
     if windows and not exclusive:
-        return (out / math.prod(w.kernel for w in windows)).astype(x.dtype)
+        return quotient(out, math.prod(w.kernel for w in windows)).astype(x.dtype)
     held = functools.reduce(np.multiply.outer, [ends - starts for starts, ends in bounds])
     divisor = held.max() if held.min() == held.max() else held[..., None]
-    return (out / divisor.astype(out.dtype)).astype(x.dtype)
+    return quotient(out, divisor.astype(out.dtype)).astype(x.dtype)
 
 
 def _pool_spec(x: Spec, *, data_format: str = "NCHW", **attrs: Any) -> Spec:

@@ -37,6 +37,12 @@ def quotient(x: Any, y: Any) -> Array:
     return _refined(x / y, x, y, y).astype(dtype)
 
 
+def rounded(x: Any) -> Any:
+    """`x`, in a form that XLA can neither fuse into a later sum nor regroup with it."""
+    is_traced_float = isinstance(x, jax.core.Tracer) and jnp.issubdtype(x.dtype, jnp.floating)
+    return jnp.where(x == x, x, np.nan) if is_traced_float else x
+
+
 def square_root(x: Array) -> Array:
     root = jnp.sqrt(x)
     return _refined(root, x, root, 2 * root) if x.dtype == np.float32 else root

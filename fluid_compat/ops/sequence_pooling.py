@@ -10,6 +10,7 @@ import numpy as np
 
 from ..values import Array, Ragged, Spec, Value
 from .base import op
+from .rounding import quotient
 from .sequence_layout import along_rows, last_rows, rows_at, same_spec, sequences, totals
 from .slopes import differentiated_as
 
@@ -50,7 +51,7 @@ def sequence_pool(x: Value, *, pooltype: str = "AVERAGE", pad_value: float = 0.0
     else:
         out, count = totals(x, x.data), jnp.maximum(lengths, 1).astype(x.dtype)
         if pooltype != "SUM":
-            out = out / (count if pooltype == "AVERAGE" else jnp.sqrt(count))
+            out = quotient(out, count if pooltype == "AVERAGE" else jnp.sqrt(count))
     return x.per_sequence(jnp.where(lengths > 0, out, pad_value).astype(x.dtype)), index
 
 

@@ -16,6 +16,7 @@ from ..ops.base.computation import Computation, Forward
 from ..ops.base.gradient import Gradient
 from ..values import VarType
 from . import op_bugs
+from .decisive import decisive_ops
 from .routine import Instruction
 from .unwritten import RequireWritten, condition_of
 
@@ -50,6 +51,7 @@ class Lowering:
         self.written: dict[str, int] = {}
         # Written by an op at the top level that gives a name other values, not just another shape.
         self._overwritten: set[str] = set()
+        self._decisive = decisive_ops(block)
         self.numbers = itertools.count()
         self.links = Links(block)
         self.by_op: dict[Operator, Instruction] = {}
@@ -93,7 +95,7 @@ class Lowering:
             return CONTROL_FLOW[op.type](op, signature)
         definition = lookup(op.type)
         assert definition is not None
-        return bind(op, definition)
+        return bind(op, definition, op in self._decisive)
 
     def _lower(self, op: Operator, position: int) -> Instruction:
         try:

@@ -39,6 +39,7 @@ CONDITIONS: dict[str, Callable[[Operator], Any]] = {
     "adam_sparse_bias_correction": _has_sparse_gradient,
     "auc_precision_recall": lambda op: op.attrs["curve"] != "ROC",
     "detection_map_background": lambda op: op.attrs.get("background_label"),
+    "division_by_a_number": lambda op: op.extras.get("divisor"),
     "elu_gradient": lambda op: op.attrs["alpha"] < 0,
     "fill_constant_infinity": lambda op: op.attrs.get("str_value", "").lstrip("-").isalpha(),
     "fusion_gru_origin_mode": lambda op: op.attrs.get("origin_mode"),
@@ -65,10 +66,11 @@ CONDITIONS: dict[str, Callable[[Operator], Any]] = {
 }
 # Whether these change a result depends on the values or the sizes, so the op calls `notice`.
 BY_VALUE = frozenset(
-    """equal_infinities equal_small_numbers gather_gradient ignore_index_gradient large_bpr_loss
-    large_cross_entropy large_hsigmoid_loss mask_as_repeated_gradient negative_stride
-    range_drift ranked_pair_ties round_halves soft_label_gradient trace_order_of_axes
-    unpool_gradient yolo_box_wide_map yolov3_shared_cell_gradient""".split()  # noqa: SIM905
+    """division_by_a_number equal_infinities equal_small_numbers gather_gradient
+    ignore_index_gradient large_bpr_loss large_cross_entropy large_hsigmoid_loss
+    mask_as_repeated_gradient negative_stride range_drift ranked_pair_ties round_halves
+    soft_label_gradient trace_order_of_axes unpool_gradient yolo_box_wide_map
+    yolov3_shared_cell_gradient""".split()  # noqa: SIM905
 )
 # Paddle's values stay for these, though an attribute asks for something else.
 KEPT: dict[str, Callable[[dict[str, Any]], Any]] = {

@@ -60,3 +60,25 @@ def test_a_mean_of_ones_and_a_full_score_are_one(exe, count):
     feed = {"x": np.ones((count, 1), "float32"), "label": np.zeros((count, 1), "int64")}
     found = exe.run(feed=feed, fetch_list=[L.mean(x), L.reduce_mean(x, 0), L.accuracy(x, label)])
     assert [each.item() for each in found] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x, y: (x + 2.0**23) - 2.0**23,
+        lambda x, y: x * 0.1 * 10.0,
+        lambda x, y: x * y + x,
+        lambda x, y: x * 0.1 + y * 0.1,
+        lambda x, y: (x * 0.3) * (y * 0.7),
+    ],
+)
+def test_arithmetic_ahead_of_a_comparison_is_neither_regrouped_nor_fused(exe, formula):
+    x, y = np.random.default_rng(0).uniform(0.1, 30, (2, 4096)).astype("float32")
+    feed = {"x": x, "y": y, "wanted": formula(x, y)}
+    *inputs, wanted = (fluid.data(name, [4096]) for name in feed)
+    assert exe.run(feed=feed, fetch_list=[formula(*inputs) == wanted])[0].all()
+
+
+def test_the_average_of_a_window_of_ones_is_one(exe):
+    out = L.pool2d(fluid.data("x", [1, 1, 41, 1]), [41, 1], "avg")
+    assert exe.run(feed={"x": np.ones((1, 1, 41, 1), "f")}, fetch_list=[out])[0] == 1
