@@ -11,8 +11,8 @@ from ..errors import FeedError, located, user_origin
 from ..graph import Variable
 from ..ops.base.computation import Known
 from ..values import Ragged, SelectedRows, Value, numpy_dtype
-from .sharing import Loan
-from .tensor import NO_SCOPE, LoDTensor
+from .sharing import NO_SCOPE, Loan
+from .tensor import LoDTensor
 
 
 def _refuse(var: Variable, reason: str) -> FeedError:

@@ -69,6 +69,9 @@ class Guard:
                 tensor.store(value)
 
 
+NO_SCOPE = Guard()  # of every tensor that is in no Scope
+
+
 class Loan:
     """Inside, the arrays that `take` gives stay valid."""
 
@@ -122,26 +125,26 @@ def in_turn(guard: Guard, step: Callable[..., Any], *arguments: Any) -> Any:
             guard.writers = outer
 
 
-_held_for_fork: list[Any] = []
+_forking = threading.local()
 
 
 def _before_fork() -> None:
     """The child must get whole Scopes, with arrays that are ready: it has no thread to fill one."""
-    for guard in list(_guards):
+    _forking.held = []
+    for guard in (guard for guard in list(_guards) if guard is not NO_SCOPE):
         with guard.gate:
             guard.swap.acquire()
-        _held_for_fork.append(guard.swap)
+        _forking.held.append(guard.swap)
         if guard.last_replaced is not None:
             jax.block_until_ready(guard.last_replaced.value)
 
 
 def _in_parent() -> None:
-    while _held_for_fork:
-        _held_for_fork.pop().release()
+    for lock in _forking.held:
+        lock.release()
 
 
 def _in_child() -> None:
-    _held_for_fork.clear()
     for guard in _guards:
         guard.last_replaced = None
         guard.reset()

@@ -12,9 +12,8 @@ import numpy as np
 from ..errors import FeedError, located, user_origin, warn_once
 from ..values import Ragged, SelectedRows, Value, VarType, numpy_dtype, var_type
 from .places import CPUPlace, CUDAPlace, Place, is_forked, refusal_after_fork
-from .sharing import Guard, Loan
+from .sharing import NO_SCOPE, Loan
 
-NO_SCOPE = Guard()
 Levels = Sequence[Sequence[int]]
 
 

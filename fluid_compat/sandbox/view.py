@@ -32,8 +32,9 @@ def _caches(cwd: Path) -> Iterator[str]:
     """The folders that stay real, so that Paddle's data sets and compiled code are kept."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     compiled = os.environ.get("FLUID_COMPAT_CACHE") or home / "fluid-compat"
-    for path in (os.path.expanduser("~/.cache/paddle"), compiled):
-        if path != "off" and not cwd.is_relative_to(real := os.path.realpath(path)):
+    for path in ("~/.cache/paddle", compiled):
+        real = os.path.realpath(os.path.expanduser(path))
+        if path not in ("0", "off") and not cwd.is_relative_to(real):
             with contextlib.suppress(OSError):  # a cache is optional
                 os.makedirs(real, mode=0o700, exist_ok=True)
                 yield real

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from conformance.data_parallel import SCENARIOS, observe, recorded
+from conformance.recorded_bugs import with_its_bugs
 from fluid_compat import fluid
 from fluid_compat.errors import FeedError, OpError, UnsupportedError
 from fluid_compat.paddle.fluid.layers import collective
@@ -34,7 +35,6 @@ def tensor(name):
     return fluid.global_scope().find_var(name).get_tensor()
 
 
-@pytest.mark.filterwarnings("ignore:Paddle's CPU momentum")
 @pytest.mark.parametrize(
     ("name", "count"),
     [
@@ -45,7 +45,8 @@ def tensor(name):
 )
 def test_as_paddle_did(name, count, monkeypatch):
     monkeypatch.setenv("CPU_NUM", str(count))
-    assert_alike(observe(name, count), recorded()[f"{name} on {count}"])
+    with with_its_bugs("data_parallel", name):
+        assert_alike(observe(name, count), recorded()[f"{name} on {count}"])
 
 
 @pytest.mark.slow

@@ -41,7 +41,7 @@ for _ in range(2):
         continue
     for _ in range(int(counts[me])):
         exe.run(fleet.main_program, {"ids": np.array([[me + 1]])})
-    fleet._role_maker._barrier_worker()
+    fleet._role_maker.barrier_worker()
 if me == 0:
     fleet.save_persistables(exe, f"{folder}/saved")
 if feeding != "dataset" and me:  # the others have left by now

@@ -157,7 +157,12 @@ def test_an_op_without_an_idiom_is_its_own_function_cut_down(start):
 def test_images_keep_their_meaning_while_channels_are_last(ported):
     x = L.conv2d(fluid.data("x", [None, 3, None, None]), 4, 3, padding="SAME", stride=2)
     gate = L.fc(L.pool2d(x, global_pooling=True), 4, act="sigmoid")
-    x = L.group_norm(L.prelu(L.elementwise_mul(x, gate, axis=0), "channel"), 2, param_attr="scale")
+    x = L.group_norm(
+        L.prelu(L.elementwise_mul(x, gate, axis=0), "channel"),
+        2,
+        param_attr="scale",
+        bias_attr=False,
+    )
     up = L.conv2d_transpose(x, 2, filter_size=3, stride=2, padding=1)
     x = L.concat([L.resize_bilinear(x, L.shape(up)[2:]), up], 1)
     first, second = L.split(L.pool2d(x, 3, "avg", 2, 1, ceil_mode=True), 2, 1)

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from conformance.recorded_bugs import with_its_bugs
+
 HERE = Path(__file__).parent
 
 
@@ -22,7 +24,8 @@ SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("stacked_lstm", 
 
 @pytest.mark.parametrize("name", ["attention_translator", *SLOW])
 def test_it_matches_paddle_step_for_step(name, capsys):
-    runpy.run_path(str(HERE.parents[1] / "examples" / f"{name}.py"), run_name="__main__")
+    with with_its_bugs("examples", name):
+        runpy.run_path(str(HERE.parents[1] / "examples" / f"{name}.py"), run_name="__main__")
     got, sentences, scores = parsed(capsys.readouterr().out)
     want, paddles_sentences, paddles_scores = parsed(
         (HERE / "paddle_output" / f"{name}.txt").read_text()

@@ -82,6 +82,8 @@ class _Checks(ast.NodeTransformer):
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
+        if ast.unparse(node) == "devices.tuning_target().platform":
+            return expression("jax.default_backend()")
         if node.attr in WIDE and ast.unparse(node.value) in ("np", "jnp", "xp"):
             return expression(WIDE[node.attr])
         return self.generic_visit(node)
