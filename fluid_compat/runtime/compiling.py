@@ -16,6 +16,7 @@ import jax
 from ..devices import current_device
 from . import cuda, disk_cache, explain
 from .memory import return_freed_memory
+from .places import is_on_cpu
 from .segment import Segment, Wiring
 from .span import Span
 
@@ -36,7 +37,7 @@ def deterministic_options() -> dict[str, Any]:
 
 def xla_options() -> dict[str, Any]:
     """XLA's options for the current device, less those that the user has set."""
-    options = CPU_OPTIONS if current_device().platform == "cpu" else deterministic_options()
+    options = CPU_OPTIONS if is_on_cpu() else deterministic_options()
     return {name: v for name, v in options.items() if name not in os.environ.get("XLA_FLAGS", "")}
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..devices import current_device
 from ..values import Array, Value, layout
 from .checking import start_copying
+from .places import is_on_cpu
 from .segment import Segment
 from .sharing import Take
 from .tensor import LoDTensor
@@ -29,7 +29,7 @@ class Direct:
         self.kept = [tensors.get(value, unset) for value in wiring.kept]
         self.fed = [(wiring.kept.index(v), at) for at, v in enumerate(feeds) if v in wiring.kept]
         self.fetched = [wiring.others.index(value) for value in fetches]
-        self.is_remote = current_device().platform != "cpu"
+        self.is_remote = not is_on_cpu()
 
     def repeats(self, tensors: Mapping[int, LoDTensor], fed: list[Value]) -> bool:
         return tensors is self.tensors and self.layouts == list(map(layout, fed))

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 
+from ..devices import current_device
 from ..errors import FluidError, located, user_origin, warn_once
 from . import cuda
 
@@ -143,6 +144,11 @@ def devices_of(places: Sequence[Place]) -> list[Any]:
 
 def _in_turn(devices: Sequence[Any], number: int) -> Any:
     return devices[number % len(devices)]
+
+
+def is_on_cpu() -> bool:
+    """Whether the step that is running, or being prepared, is for the CPU."""
+    return current_device().platform == "cpu"
 
 
 def selected_gpus() -> list[int] | None:

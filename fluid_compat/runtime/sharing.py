@@ -78,7 +78,8 @@ class Loan:
     __slots__ = ("_guard", "_lent")
 
     def __init__(self, guard: Guard) -> None:
-        self._guard, self._lent = guard, list[Value]()
+        self._guard = guard
+        self._lent: list[Value] = []
 
     def __enter__(self) -> Loan:
         self._guard.loans[id(self)] = self._lent
@@ -89,11 +90,13 @@ class Loan:
     ) -> list[Any]:
         with self._guard.gate, self._guard.swap:
             while True:
-                values = list(map(value_of, tensors))
-                self._lent += values
-                found = values if read is value_of else list(map(read, tensors))
+                start = len(self._lent)
+                self._lent.extend(map(value_of, tensors))  # one C call, so no handler can cut in
+                if read is value_of:
+                    return self._lent[start:]
+                found = list(map(read, tensors))
                 # A signal handler on this very thread may have trained meanwhile.
-                if all(map(operator.is_, values, map(value_of, tensors))):
+                if all(map(operator.is_, self._lent[start:], map(value_of, tensors))):
                     return found
 
     def __exit__(self, *_: Any) -> None:

@@ -9,6 +9,7 @@ import threading
 from typing import Any
 
 _SIGNALS = sorted(_signal.valid_signals())
+_handler_of = _signal.getsignal
 
 
 class HeldSignals:
@@ -21,10 +22,9 @@ class HeldSignals:
         self._handlers: dict[int, Any] = {}
         self._is_holding = False
         if threading.current_thread() is threading.main_thread():
-            handlers = list(map(_signal.getsignal, _SIGNALS))
-            for at in itertools.compress(itertools.count(), map(callable, handlers)):
-                self._handlers[_SIGNALS[at]] = handlers[at]
-                _signal.signal(_SIGNALS[at], self._handle)
+            for number in itertools.compress(_SIGNALS, map(callable, map(_handler_of, _SIGNALS))):
+                self._handlers[number] = _handler_of(number)
+                _signal.signal(number, self._handle)
         self._is_holding = True
 
     def _handle(self, number: int, frame: Any) -> None:
@@ -36,7 +36,7 @@ class HeldSignals:
 
     def _restore(self) -> None:
         for number, handler in self._handlers.items():
-            if _signal.getsignal(number) == self._handle:
+            if _handler_of(number) == self._handle:
                 _signal.signal(number, handler)
 
     def __exit__(self, *_: Any) -> None:
