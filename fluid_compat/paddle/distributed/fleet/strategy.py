@@ -46,5 +46,7 @@ class DistributedStrategy:
     def _for_servers(self) -> DistributeTranspilerConfig:
         config = DistributeTranspilerConfig()
         config.sync_mode = not vars(self)["a_sync"]
-        config.geo_sgd_mode = not config.sync_mode and self.a_sync_configs.get("k_steps", 0) > 0
+        config.geo_sgd_mode = (
+            not config.sync_mode and vars(self)["a_sync_configs"].get("k_steps", 0) > 0
+        )
         return config
