@@ -10,6 +10,7 @@ CONVOLUTIONS = {"conv2d", "conv3d", "conv2d_transpose", "conv3d_transpose"}
 IN_FLOAT64 = {
     **dict.fromkeys(["pow", "exp", "elementwise_pow"], "Paddle takes integers through a double"),
     **dict.fromkeys(["nce", "sample_logits"], "float32 draws cannot tell 2**24 classes apart"),
+    "nce_grad": "it repeats the draws of nce",
     "add_position_encoding": "Paddle's angles are doubles, and large ones lose their phase",
     "linspace_2x": "Paddle's step is a double",
     "precision_recall": "its results are float64, whatever they are declared as",
