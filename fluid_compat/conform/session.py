@@ -44,9 +44,8 @@ class Options:
     timeout: float | None = None
     keep: Path | None = None
     unprotected: bool = False
-    project: Path | None = (
-        None  # where a script that only `against` names must lie; by default, here
-    )
+    # Where a script that only `against` names must lie; by default, the current folder.
+    project: Path | None = None
 
 
 def conform(options: Options, progress: Callable[[str], None] = lambda text: None) -> Result:
@@ -129,6 +128,8 @@ class _Session:
         summary = recording.summary
         result.reference = f"Paddle {summary.get('paddle')} on Python {summary.get('python')}"
         result.stopped, result.notes = summary.get("stopped"), list(summary["notes"])
+        if summary.get("failure"):
+            raise FluidError(f"the script fails on the reference:\n{summary['failure'].rstrip()}")
         _require_a_step(recording)
         if summary.get("paddle") != "1.8.5":
             result.note("The reference is not Paddle 1.8.5, whose results this package gives.")
@@ -183,9 +184,7 @@ class _Session:
         view = self._launch("reference", command, job, folder / "recording.json", {})
         recording = Recording(folder)
         if failure := recording.summary.get("failure"):
-            raise FluidError(
-                f"the script fails on the reference:\n{view.explained(failure.rstrip())}"
-            )
+            recording.summary["failure"] = view.explained(failure)
         return recording
 
     def _replay(self, recording: Recording, side: str, bugs_on: frozenset[str]) -> Result:

@@ -250,6 +250,12 @@ def test_a_start_up_program_alone_never_conforms(conform, samples, project):
     assert result["status"] == 2 and "ran only a start-up program" in result["reason"]
 
 
+def test_a_kept_recording_of_a_failure_is_not_replayed(on_empty_paddle, conform, tmp_path):
+    on_empty_paddle("1 / 0", "--keep", tmp_path / "kept")
+    result = conform("--against", tmp_path / "kept/recording", "train.py")
+    assert "fails on the reference" in result["reason"]
+
+
 def test_a_thread_outlives_the_scripts_last_line(on_empty_paddle, tmp_path):
     source = """
 import threading

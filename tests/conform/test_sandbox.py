@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from fluid_compat.errors import FluidError
-from fluid_compat.sandbox import View, view
+from fluid_compat.sandbox import View, view, working_copy
 from fluid_compat.sandbox.confine import LANDLOCK, LARGEST_COPY, OVERLAY
 
 TARGETS = "project/small", "project/.hidden/file", "project/a,b:c d/file", "project/large", "far"
@@ -80,3 +80,13 @@ def test_workers_can_share_locks_and_only_our_cache_is_real(means, files, tmp_pa
         == 0
     )
     assert sorted(path.name for path in (tmp_path / ".cache").rglob("*")) == ["kept", "paddle"]
+
+
+def test_a_link_to_a_shared_folder_is_not_copied(tmp_path):
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/download").write_text("large")
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/linked").symlink_to(tmp_path / "cache")
+    working_copy.make(tmp_path / "base", tmp_path / "project", [str(tmp_path / "cache")])
+    linked = Path(f"{tmp_path}/base{tmp_path}/project/linked")
+    assert linked.is_symlink() and (linked / "download").read_text() == "large"
