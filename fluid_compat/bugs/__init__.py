@@ -63,7 +63,9 @@ def met(name: str, origin: Origin | None = None, *, quietly: bool = False) -> bo
     `quietly` is for a place that cannot tell whether the result differs, where it seldom does.
     """
     bug, repeats = BUGS[name], is_on(name)
-    origin = encountered.setdefault(name, origin or user_origin())
+    if name not in encountered:  # finding the line walks the stack
+        encountered[name] = origin or user_origin()
+    origin = encountered[name]
     was = f"Paddle's result was different ({name}). {bug.where}: {bug.paddle}"
     if bug.kind != FIX:
         warn_once(f"This follows Paddle ({name}). {bug.where}: {bug.paddle}", origin)

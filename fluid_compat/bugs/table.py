@@ -1,4 +1,4 @@
-"""The table of Paddle's bugs, which `table.tsv` holds. docs/differences.md is written from it."""
+"""The table of Paddle's bugs, which `table.tsv` holds. docs/bugs.md is written from it."""
 
 from __future__ import annotations
 

@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 import argparse
-import functools
 import os
 import pickle
-import shutil
 import sys
 import tempfile
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
 
 from ..errors import FluidError
 from ..sandbox import View
 
 # Writes a command's files into a folder, and returns what to tell the user.
 Write = Callable[[argparse.Namespace, Path], str]
-
-
-def _copy(source: Path, file: BinaryIO) -> None:
-    with source.open("rb") as opened:
-        shutil.copyfileobj(opened, file)
 
 
 def in_private_view(write: Write, arguments: argparse.Namespace, target: Path) -> str:
@@ -40,8 +32,7 @@ def in_private_view(write: Write, arguments: argparse.Namespace, target: Path) -
             raise FluidError(view.explained(_read(workspace / "error")))
         if not (workspace / "message").exists():
             raise FluidError(f"'{arguments.model}' ended its process, with status {status}.")
-        written = (workspace / "output").iterdir()
-        folders.save(target, {path.name: functools.partial(_copy, path) for path in written})
+        folders.save_copies(target, (workspace / "output").iterdir())
         return _read(workspace / "message")
 
 

@@ -7,7 +7,7 @@ import dataclasses
 import jax
 import numpy as np
 
-from ..runtime import LoDTensor, Scope
+from ..runtime import LoDTensor, Scope, tensor_in
 from ..runtime.evaluation import plain
 from ..runtime.places import Place, device_of
 from ..values import Ragged, SelectedRows, Value, is_floating, resize_rows
@@ -38,7 +38,7 @@ def set_state(scope: Scope, name: str, tensor: Tensor, place: Place) -> None:
     """On the device already, so that the step's time is only its own."""
     with jax.enable_x64(True):
         array = jax.device_put(tensor.array, device_of(place), may_alias=False)
-    held = (scope.find_var(name) or scope.var(name)).get_tensor()
+    held = tensor_in(scope, name)
     held.store(Ragged.from_lod(tensor.array, tensor.lod) if tensor.lod else array)
 
 

@@ -9,8 +9,9 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
@@ -28,6 +29,16 @@ def inside(folder: Path, name: str) -> Path:
     if rooted or not path.parts or ".." in path.parts or "\0" in name:
         raise BadFileError(f"The name {name!r} would lead outside '{folder}', so it is refused.")
     return folder / name
+
+
+def _copy(source: Path, target: BinaryIO) -> None:
+    with source.open("rb") as file:
+        shutil.copyfileobj(file, target)
+
+
+def save_copies(folder: Path, files: Iterable[Path]) -> None:
+    """As `save`, with a copy of each file under its own name."""
+    save(folder, {path.name: partial(_copy, path) for path in files})
 
 
 def is_unfinished_save(path: Path) -> bool:

@@ -107,6 +107,9 @@ def _result_spec(x: Spec, y: Spec, *, axis: int, dtype: Any = None, **_: Any) ->
     return Spec(_broadcast_shape(x.shape, y.shape, axis), dtype or x.dtype)
 
 
+_truth_spec = functools.partial(_result_spec, dtype=np.dtype(bool))
+
+
 def _register_arithmetic(name: str, function: Callable[[Array, Array, Any], Array]) -> None:
     @op(f"elementwise_{name}", "X Y", infer=_result_spec, lod="X", rowwise=row_slots, sparse=True)
     def arithmetic(
@@ -120,9 +123,7 @@ def _register_arithmetic(name: str, function: Callable[[Array, Array, Any], Arra
 
 
 def _register_predicate(op_type: str, function: Callable[[Array, Array], Array]) -> None:
-    infer = functools.partial(_result_spec, dtype=np.dtype(bool))
-
-    @op(op_type, "X Y", infer=infer, lod="X", rowwise=row_slots)
+    @op(op_type, "X Y", infer=_truth_spec, lod="X", rowwise=row_slots)
     def predicate(x: Array, y: Array, *, axis: int = -1) -> Array:
         return function(*aligned(x, y, axis))
 
@@ -139,9 +140,7 @@ def are_equal(x: Array, y: Array, equal_infinities: bool, equal_small_numbers: b
 
 
 def _register_equality(op_type: str, is_negated: bool) -> None:
-    infer = lambda x, y, axis, **_: _result_spec(x, y, axis=axis, dtype=np.dtype(bool))  # noqa: E731
-
-    @op(op_type, "X Y", infer=infer, lod="X", rowwise=row_slots)
+    @op(op_type, "X Y", infer=_truth_spec, lod="X", rowwise=row_slots)
     def equality(
         x: Array,
         y: Array,

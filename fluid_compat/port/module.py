@@ -11,7 +11,7 @@ from flax import nnx
 
 from ..errors import located, user_origin
 from ..paddle.fluid.executor import global_scope
-from ..runtime import Scope
+from ..runtime import Scope, tensor_in
 from .function import Function, own_copy
 from .model import Model, model_of
 
@@ -88,7 +88,7 @@ class FluidModule(nnx.Module):
         scope, dtypes = scope or global_scope(), self._modes.dtypes
         arrays = {name: np.array(self.weights[name][...], dtype) for name, dtype in dtypes.items()}
         for name, array in arrays.items():
-            (scope.find_var(name) or scope.var(name)).get_tensor().set(array)
+            tensor_in(scope, name).set(array)
 
 
 def to_flax(

@@ -28,7 +28,7 @@ from ..ops import lookup, python
 from ..ops.base.randomness import next_key
 from ..values import Ragged, Value
 from .places import Place, refusal_after_fork
-from .scope import Scope
+from .scope import Scope, tensor_in
 from .sharing import in_turn
 from .tensor import LoDTensor, readable
 
@@ -112,7 +112,7 @@ class Helper:
             dropped, self._dropped[:] = list(self._dropped), []
             request = dropped, number, new_program, scope_number, changed, next_key(), *call
             error, results, written = self._ask(request)
-            tensors = {name: (scope.find_var(name) or scope.var(name)).tensor for name in written}
+            tensors = {name: tensor_in(scope, name) for name in written}
             scope.guard.store(zip(tensors.values(), written.values()))
             known.update((name, (each.value, each._lod)) for name, each in tensors.items())
         if error is not None:

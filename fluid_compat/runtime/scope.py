@@ -75,3 +75,8 @@ class Scope:
 
     def drop_kids(self) -> None:
         """A child scope is freed with its last reference, so the parent has none to drop."""
+
+
+def tensor_in(scope: Scope, name: str) -> LoDTensor:
+    """The tensor that `find_var` finds, or else a new, empty one in `scope`."""
+    return (scope.find_var(name) or scope.var(name)).tensor

@@ -31,7 +31,7 @@ from .places import CUDAPlace, Place, device_of, is_forked
 from .recent import Recent
 from .routine import InNumPy, Routine, count_on_host
 from .runner import Runner, observers
-from .scope import Scope
+from .scope import Scope, tensor_in
 from .sharing import Loan, Take, in_turn, take_in_turn, value_of
 from .tensor import Epoch, LoDTensor
 
@@ -226,7 +226,7 @@ class Step:
         changes = []
         for value in sorted(values):
             name, result = self.writes[value], plain(env[value])
-            tensor = (scope.find_var(name) or scope.var(name)).tensor
+            tensor = tensor_in(scope, name)
             shared = holders.setdefault(id(result), tensor) is not tensor or name in self.fed
             if shared and isinstance(result, np.ndarray | jax.Array):
                 result = result.copy()

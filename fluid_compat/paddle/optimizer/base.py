@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...graph import Variable, default_main_program
-from ...runtime import Scope
+from ...runtime import Scope, tensor_in
 from ...values import numpy_dtype
 from .._refusing import DYGRAPH, refuse, refused_function
 from ..fluid import global_scope, optimizer
@@ -18,7 +18,7 @@ from .lr import LRScheduler
 
 def _put(name: str, dtype: np.dtype, rate: Any, scope: Scope) -> None:
     value = rate() if isinstance(rate, LRScheduler) else rate
-    (scope.find_var(name) or scope.var(name)).get_tensor().set(np.array([value], dtype))
+    tensor_in(scope, name).set(np.array([value], dtype))
 
 
 def refuse_if(**options: Any) -> None:

@@ -5,13 +5,11 @@ from __future__ import annotations
 import bisect
 import contextlib
 import dataclasses
-import functools
 import runpy
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import jax
 
@@ -86,11 +84,6 @@ def _culprit(model: Model, examples: Sequence[Example]) -> Operator | None:
     return None
 
 
-def _copy(source: Path, target: BinaryIO) -> None:
-    with source.open("rb") as file:
-        shutil.copyfileobj(file, target)
-
-
 def port(model: Model, target: Path, given: Feed | None = None) -> Ported:
     """Write the files all together, or leave the folder as it was."""
     Plan(model)  # An op that cannot be ported should be named before any is run.
@@ -103,6 +96,6 @@ def port(model: Model, target: Path, given: Feed | None = None) -> Ported:
             what = f"op {op.type} cannot be ported: its code" if op else "the ported code"
             message = f"{what} {mismatch}. Nothing was written; to_flax can still take the model."
             raise UnsupportedError(located(message, op.origin if op else None)) from mismatch
-        folders.save(target, {name: functools.partial(_copy, folder / name) for name in NAMES})
+        folders.save_copies(target, [folder / name for name in NAMES])
         lines = (folder / "model.py").read_text("utf-8").count("\n")
     return Ported(lines, error, len(examples))

@@ -6,7 +6,6 @@ address. Every process sends its values to the first, which sends back each one'
 
 from __future__ import annotations
 
-import hashlib
 import multiprocessing.connection
 import os
 import socket
@@ -19,9 +18,9 @@ import jax
 import numpy as np
 
 from ...values import Value, layout
-from ..recent import Recent
 from .collectives import AXIS, Collective, Together
-from .group import JOINING_SECONDS, MOST_COMPILED, Group
+from .group import JOINING_SECONDS, Group
+from .meeting import digest
 
 Connection = multiprocessing.connection.Connection
 
@@ -65,13 +64,12 @@ class LocalGroup(Group):
         self, processes: Sequence[int], job: str, on_break: Callable[[Exception], Any]
     ) -> None:
         super().__init__(processes, "cpu", on_break)
-        name = hashlib.sha256(repr((job, list(processes))).encode()).hexdigest()[:32]
+        name = digest((job, list(processes)))
         address, me = f"\0fluid-compat-{name}", jax.process_index("cpu")
         self._is_first = me == processes[0]
         self._links = (
             _accept(address, len(processes) - 1) if self._is_first else [_connect(address, me)]
         )
-        self._functions: Recent[Any] = Recent(MOST_COMPILED)
 
     def run(self, collectives: Sequence[Collective], values: Sequence[Value]) -> list[Value]:
         own = jax.device_get(list(values))
@@ -89,7 +87,7 @@ class LocalGroup(Group):
 
     def _results(self, function: Together, parts: list[list[Value]]) -> list[list[Value]]:
         key = function, layout(parts[0])
-        together = self._functions.use(key) or self._functions.add(
+        together = self._compiled.use(key) or self._compiled.add(
             key, jax.jit(jax.vmap(function, axis_name=AXIS))
         )
         with jax.enable_x64(True), jax.default_device(self.device):

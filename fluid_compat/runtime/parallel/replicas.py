@@ -17,7 +17,7 @@ from ...graph import Program
 from .. import cuda
 from ..places import CUDAPlace, Place, devices_of, require_xla
 from ..recent import Recent
-from ..scope import Scope
+from ..scope import Scope, tensor_in
 from ..sharing import in_turn
 from ..step import MOST_STEPS, run_program
 from ..tensor import LoDTensor
@@ -186,7 +186,7 @@ def _values_in(program: Program, scope: Scope) -> dict[str, Any]:
 
 
 def _copy_of(scope: Scope, name: str, as_numpy: bool) -> Any:
-    array = np.array(tables.tensor_in(scope, name))
+    array = np.array(tensor_in(scope, name))
     return array if as_numpy else LoDTensor.holding(array)
 
 

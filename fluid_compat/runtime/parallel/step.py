@@ -26,7 +26,7 @@ from ..direct import Direct
 from ..evaluation import Env, plain
 from ..feeding import fetched, padded_together
 from ..routine import Instruction, Routine, nested
-from ..scope import Scope
+from ..scope import Scope, tensor_in
 from ..sharing import take_in_turn
 from ..step import Binding, Step
 from ..tensor import Epoch, LoDTensor
@@ -37,7 +37,6 @@ from .mesh import MeshStep
 from .phases import Phases, differing
 from .sharding import Lookup, look_up, on_shards
 from .sync_norm import Synchronised
-from .tables import tensor_in
 from .team import Team
 from .workers import exchange
 

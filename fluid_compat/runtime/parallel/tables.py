@@ -16,7 +16,7 @@ import numpy as np
 
 from ...errors import FluidError, located, user_origin
 from ...values import Array
-from ..scope import Scope
+from ..scope import Scope, tensor_in
 from ..tensor import LoDTensor
 from .job import Job
 from .meeting import digest
@@ -73,10 +73,6 @@ def _held_rows(tensor: LoDTensor, own: range, ids: np.ndarray) -> Array:
         return rows
     with jax.enable_x64(True):
         return _rows_or_zeros(table, np.where(is_own, ids, len(table)))
-
-
-def tensor_in(scope: Scope, name: str) -> LoDTensor:
-    return (scope.find_var(name) or scope.var(name)).tensor
 
 
 def publish(job: Job, scope: Scope, name: str, height: int) -> None:

@@ -15,12 +15,12 @@ from ...ops.base.computation import on_host
 from ...values import Ragged, SelectedRows, Value, resize_rows
 from ..evaluation import blamed_on, plain
 from ..routine import Instruction
-from ..scope import Scope
+from ..scope import Scope, tensor_in
 from .collectives import Collective
 from .idling import is_idle, nothing_like
 from .job import Job, join, running
 from .meeting import SLOTS, Purpose, capacity, digest
-from .tables import Table, serve_from, shard_whole_tables, tensor_in
+from .tables import Table, serve_from, shard_whole_tables
 from .team import Mark, Team
 
 LARGEST_BROADCAST = 64 << 20

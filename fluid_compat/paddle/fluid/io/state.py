@@ -12,7 +12,7 @@ from fluid_compat.formats import folders, tensors
 from fluid_compat.formats.diagnosis import some
 from fluid_compat.formats.stored import Stored, Tensor
 from fluid_compat.graph import Variable
-from fluid_compat.runtime import LoDTensor, Scope
+from fluid_compat.runtime import LoDTensor, Scope, tensor_in
 from fluid_compat.runtime.parallel.tables import Table
 from fluid_compat.runtime.parallel.workers import is_sharded, saved_once
 from fluid_compat.runtime.sharing import Snapshot
@@ -91,5 +91,4 @@ def put(weights: Mapping[str, Stored], scope: Scope | None = None) -> None:
         tensor = Tensor(stored.mapped()) if stored.mapped and is_sharded(name) else stored.read()
         array = np.atleast_1d(tensor.dense())
         values[name] = Ragged.from_lod(array, tensor.lod) if tensor.lod else array
-    slots = [scope.find_var(name) or scope.var(name) for name in values]
-    scope.guard.store(zip([slot.get_tensor() for slot in slots], values.values()))
+    scope.guard.store([(tensor_in(scope, name), value) for name, value in values.items()])

@@ -129,11 +129,10 @@ def dropout(
 ) -> Variable:
     """Zero elements at random in training. By default, inference scales by the share kept."""
     helper = LayerHelper("dropout", name=name)
-    if not seed and helper.main_program.random_seed and dropout_prob and not is_test:
+    if not seed and helper.main_program.random_seed:
         # An op with no seed of its own draws from the program's stream.
-        seed = helper.main_program.random_seed if bugs.met("seeded_dropout_varies") else None
-    elif not seed:
-        seed = helper.main_program.random_seed or seed
+        varies = dropout_prob and not is_test and not bugs.met("seeded_dropout_varies")
+        seed = None if varies else helper.main_program.random_seed
     attrs = {"dropout_prob": dropout_prob, "dropout_implementation": dropout_implementation}
     attrs.update(is_test=is_test, fix_seed=seed is not None, seed=seed or 0)
     out = helper.create_variable_for_type_inference(x.dtype)

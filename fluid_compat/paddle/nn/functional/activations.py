@@ -124,9 +124,6 @@ def _check_gumbel(dtype: np.dtype, rank: int, temperature: float, axis: int) -> 
         raise type(error)(located(str(error), user_origin())) from None
 
 
-_GUMBEL_BUG = "gumbel_softmax_gradient"
-
-
 @functools.lru_cache(maxsize=64)
 def _eager_gumbel(dtype: np.dtype, rank: int, temperature: float, hard: bool, axis: int) -> Any:
     """The op, and the temperature as its input: as an attribute, each new one would compile."""
@@ -143,8 +140,8 @@ def gumbel_softmax(
     x, hard, axis = operand(x, block_for(temperature)), bool(hard), operator.index(axis)
     if isinstance(x, Tensor):
         rank = x.ndim
-        if temperature != 1 and not x.stop_gradient and _GUMBEL_BUG not in bugs.encountered:
-            bugs.met(_GUMBEL_BUG)
+        if temperature != 1 and not x.stop_gradient:
+            bugs.met("gumbel_softmax_gradient")
         call, given = _eager_gumbel(x._value.dtype, rank, float(temperature), hard, axis)
         return ranked(call(x, given)[0], not rank)
     inputs: dict[str, Any] = {"X": x}

@@ -15,7 +15,7 @@ from ......graph import Block, Operator, Variable
 from ......graph.dataflow import writes
 from ......graph.links import Links, forward_type
 from ......graph.names import generate
-from ......runtime import Scope
+from ......runtime import Scope, tensor_in
 from ....layers._arguments import invalid
 
 ACTIVATION_KINDS = ("abs_max", "range_abs_max", "moving_average_abs_max")
@@ -45,7 +45,7 @@ def held(scope: Scope, name: str) -> np.ndarray:
 
 
 def hold(scope: Scope, name: str, value: Any) -> None:
-    (scope.find_var(name) or scope.var(name)).get_tensor().set(value)
+    tensor_in(scope, name).set(value)
 
 
 def starting_in(scope: Scope | None) -> Start:
