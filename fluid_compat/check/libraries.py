@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.metadata
 import re
@@ -13,6 +14,7 @@ from ..oldpython.calls import Call
 from .findings import Severity
 from .project import Meaning
 
+_OPENCV = [f"opencv{a}-python{b}" for a in ("", "-contrib") for b in ("", "-headless")]
 METHODS = {name.rpartition(".")[2]: each for name, each in CHANGES.items() if each.is_method}
 
 
@@ -26,10 +28,10 @@ def _has_happened(gone: str) -> bool:
     library, version = gone.split()
     if library == "Python":
         return sys.version_info >= _numbers(version)
-    try:
-        return _numbers(importlib.metadata.version(library)) >= _numbers(version)
-    except importlib.metadata.PackageNotFoundError:
-        return True
+    for distribution in _OPENCV if library == "OpenCV" else [library]:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            return _numbers(importlib.metadata.version(distribution)) >= _numbers(version)
+    return True
 
 
 @functools.cache
@@ -59,7 +61,8 @@ def judge(change: Change, meaning: Meaning, strict: bool) -> tuple[Severity, str
     if meaning.guarded and change.gone == "Python 3.0":
         return None
     message = f"{change.title} is gone since {change.gone}; use {change.instead}"
-    comes_back = change.stand_in and (change.breaks or not meaning.starred)
+    is_imported = change.breaks or not meaning.starred or change.name.startswith("numpy.")
+    comes_back = change.stand_in and is_imported
     if comes_back and not strict:
         return Severity.RESTORED, message
     if not _has_happened(change.gone):

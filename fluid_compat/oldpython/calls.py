@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 UNKNOWN = object()  # an argument that is no literal
@@ -27,8 +28,8 @@ def has_no_separator(call: Call) -> bool:
     return not call.argument(3, "sep")
 
 
-def names_an_encoding(call: Call) -> bool:
-    return "encoding" in call.keywords
+def passing(keyword: str) -> Callable[[Call], bool]:
+    return lambda call: keyword in call.keywords
 
 
 def has_mode_u(call: Call) -> bool:

@@ -8,17 +8,18 @@ import os
 import pkgutil
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
 from ..import_hooks import AfterImport
+from .callers import caller, is_current, is_legacy
+from .extension_types import set_attribute
 from .messages import OldMessages
-from .table import CHANGES, OLD_MESSAGES, Change
+from .table import CHANGES, OLD_MESSAGES, RESTORED, Change
 
 # Child processes inherit this, and so do not say it all again.
 _SAID = "FLUID_COMPAT_RESTORED"
-# These probe for old names to learn which version they are on, and must get the truth.
-_CURRENT = frozenset({"PIL", "fluid_compat", "jax", "jaxlib", "matplotlib", "numpy", "scipy"})
 
 
 def announce(title: str, gone: str) -> None:
@@ -30,8 +31,13 @@ def announce(title: str, gone: str) -> None:
         print(f"fluid-compat: restored {title}, gone since {gone}{advice}", file=sys.stderr)
 
 
+@functools.cache
 def _announce(change: Change) -> None:
     announce(change.title, change.gone)
+
+
+def never_announce(changes: Iterable[Change]) -> None:
+    os.environ[_SAID] = os.environ.get(_SAID, "") + "".join(f"[{c.title}]" for c in changes)
 
 
 def _stand_in(change: Change) -> Any:
@@ -43,8 +49,7 @@ def _restore_names(module: ModuleType, changes: dict[str, Change]) -> None:
     own = vars(module).get("__getattr__")
 
     def find(name: str) -> Any:
-        asker = sys._getframe(1).f_globals.get("__name__") or ""
-        if name in changes and asker.partition(".")[0] not in _CURRENT:
+        if name in changes and not is_current(caller()):
             _announce(changes[name])
             return _stand_in(changes[name])
         if own is not None:
@@ -54,28 +59,83 @@ def _restore_names(module: ModuleType, changes: dict[str, Change]) -> None:
     vars(module)["__getattr__"] = find
 
 
-def _restore_method(owner: type, name: str, change: Change) -> None:
-    def method(*args: Any, **options: Any) -> Any:
-        _announce(change)
-        return _stand_in(change)(*args, **options)
+def _wrapped(today: Any, changes: Iterable[Change]) -> Any:
+    for change in changes:
+        today = _stand_in(change)(today, functools.partial(_announce, change))
+    return today
 
-    if not hasattr(owner, name):
-        setattr(owner, name, method)
+
+class _RemovedMethod:
+    def __init__(self, change: Change) -> None:
+        self._change = change
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if is_current(caller()):
+            name = self._change.name.rpartition(".")[2]
+            raise AttributeError(f"{owner.__name__!r} object has no attribute {name!r}")
+        _announce(self._change)
+        method = _stand_in(self._change)
+        return method if instance is None else functools.partial(method, instance)
+
+
+class _ByCaller:
+    """A module's attribute that is wrapped for legacy code. Libraries get the object itself."""
+
+    def __init__(self, name: str, today: Any, changes: list[Change]) -> None:
+        self._name, self._today = name, today
+        self._old = functools.cache(lambda: _wrapped(today, changes))
+
+    def __get__(self, module: ModuleType | None, owner: type) -> Any:
+        if module is None:
+            return self
+        try:
+            value = module.__dict__[self._name]
+        except KeyError:
+            raise AttributeError(self._name) from None
+        # Every step comes here, so our own modules and JAX's are answered first.
+        if str(sys._getframe(1).f_globals.get("__name__")).startswith(("fluid_compat.", "jax.")):
+            return value
+        return self._old() if value is self._today and is_legacy(caller()) else value
+
+    def __set__(self, module: ModuleType, value: Any) -> None:
+        module.__dict__[self._name] = value
+
+    def __delete__(self, module: ModuleType) -> None:
+        del module.__dict__[self._name]
+
+
+def _serve_by_caller(module: ModuleType, changes: dict[str, list[Change]]) -> None:
+    members: dict[str, Any] = {
+        name: _ByCaller(name, vars(module)[name], each) for name, each in changes.items()
+    }
+    # cloudpickle knows a module by its exact class.
+    members["__reduce__"] = lambda self: (importlib.import_module, (self.__name__,))
+    module.__class__ = type("module", (type(module),), members)
 
 
 def _patch(module: ModuleType, changes: list[Change]) -> None:
-    removed = {}
+    removed, by_caller = {}, defaultdict(list)
     for change in changes:
         name, _, method = change.name.removeprefix(module.__name__ + ".").partition(".")
         present = vars(module).get(name)
         if present is None:
-            removed[name] = change
+            if not change.is_wrapper and not method:
+                removed[name] = change
+        elif isinstance(present, ModuleType) and method:  # one written in C, as cv2.dnn is
+            _patch(present, [change])
+        elif method and change.is_wrapper:
+            set_attribute(present, method, _wrapped(getattr(present, method), [change]))
         elif method:
-            _restore_method(present, method, change)
-        elif change.breaks:
-            setattr(module, name, _stand_in(change)(present, functools.partial(_announce, change)))
+            if not callable(getattr(present, method, None)):
+                set_attribute(present, method, _RemovedMethod(change))
+        elif change.is_for_legacy_code:
+            by_caller[name].append(change)
+        elif change.is_wrapper:
+            setattr(module, name, _wrapped(present, [change]))
     if removed:
         _restore_names(module, removed)
+    if by_caller:
+        _serve_by_caller(module, by_caller)
 
 
 class _RemovedModules:
@@ -97,12 +157,12 @@ def is_restored() -> bool:
 
 
 def restore() -> None:
-    """Bring back what newer Python, NumPy, PyYAML and Pillow merely removed, as `run` does."""
+    """Bring back what newer Python, NumPy and other libraries merely removed, as `run` does."""
     if is_restored():
         return
     by_module = defaultdict(list)
-    for change in CHANGES.values():
-        if change.stand_in and not change.is_module:
+    for change in RESTORED:
+        if not change.is_module:
             by_module[change.name.rsplit(".", 2 if change.is_method else 1)[0]].append(change)
     AfterImport(by_module, lambda name, module: _patch(module, by_module[name])).install()
     sys.meta_path.insert(0, OldMessages(functools.partial(_announce, OLD_MESSAGES)))

@@ -1,4 +1,4 @@
-"""What `run` puts in place of removed names that have no equal today."""
+"""What `run` puts in place of names that the standard library, PyYAML and Pillow removed."""
 
 from __future__ import annotations
 
@@ -13,48 +13,8 @@ from typing import Any
 
 Function = Callable[..., Any]
 
-NINF, PZERO, NZERO = float("-inf"), 0.0, -0.0
 clock = time.perf_counter if sys.platform == "win32" else time.process_time
 ArgSpec = collections.namedtuple("ArgSpec", "args varargs keywords defaults")
-
-
-def _numpy() -> Any:
-    # Not imported above: a script may set NumPy's thread count before it imports it.
-    return importlib.import_module("numpy")
-
-
-def __getattr__(name: str) -> Any:
-    if name != "sctypes":
-        raise AttributeError(name)
-    np = _numpy()
-    return {
-        "int": [np.int8, np.int16, np.int32, np.int64],
-        "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
-        "float": [np.float16, np.float32, np.float64, np.longdouble],
-        "complex": [np.complex64, np.complex128, np.clongdouble],
-        "others": [bool, object, bytes, str, np.void],
-    }
-
-
-def asscalar(a: Any) -> Any:
-    return a.item()
-
-
-def alen(a: Any) -> int:
-    return len(_numpy().atleast_1d(a))
-
-
-def asfarray(a: Any, dtype: Any = float) -> Any:
-    np = _numpy()
-    return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else float)
-
-
-def msort(a: Any) -> Any:
-    return _numpy().sort(a, axis=0)
-
-
-def in1d(ar1: Any, ar2: Any, assume_unique: bool = False, invert: bool = False) -> Any:
-    return _numpy().isin(ar1, ar2, assume_unique, invert).ravel()
 
 
 def getargspec(func: Function) -> ArgSpec:
@@ -64,8 +24,16 @@ def getargspec(func: Function) -> ArgSpec:
     return ArgSpec(*found[:4])
 
 
+def getchildren(self: Any) -> list[Any]:
+    return list(self)
+
+
 def textsize(self: Any, text: str, font: Any = None, *args: Any, **options: Any) -> Any:
     return self.textbbox((0, 0), text, font, None, *args, **options)[2:]
+
+
+def getsize(self: Any, text: str, *args: Any, **options: Any) -> Any:
+    return self.getbbox(text, "", *args, **options)[2:]
 
 
 # Each wrapper gets today's function, and a function to call when the old usage is met.
@@ -88,17 +56,5 @@ def without_encoding(load: Function, announce: Function) -> Function:
             del options["encoding"]
             announce()
         return load(*args, **options)
-
-    return wrapper
-
-
-def with_binary_mode(fromstring: Function, announce: Function) -> Function:
-    @functools.wraps(fromstring)
-    def wrapper(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Any:
-        if sep:
-            return fromstring(string, dtype, count, sep=sep)
-        announce()
-        data = string.encode() if isinstance(string, str) else string
-        return _numpy().frombuffer(data, dtype, count).copy()
 
     return wrapper

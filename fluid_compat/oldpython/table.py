@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from . import calls
 
 _STAND_INS = f"{__package__}.stand_ins:"
+_NUMPY, _OPENCV = f"{__package__}.old_numpy:", f"{__package__}.old_opencv:"
 _REMOVED = f"{__package__}.removed."
 
 
@@ -27,6 +28,16 @@ class Change:
     is_method: bool = False  # `check` can only go by the last part of its name
     breaks: Callable[[calls.Call], bool] | None = None  # with none, every use breaks
     usage: str = ""  # the broken call, in words
+    is_for_legacy_code: bool = False  # other libraries keep today's behaviour
+
+    @property
+    def is_wrapper(self) -> bool:
+        return bool(self.breaks or self.is_for_legacy_code)
+
+    @property
+    def shows_in_source(self) -> bool:
+        """Whether `check` can see it. The others depend on the values that are passed."""
+        return bool(self.breaks) or not self.is_for_legacy_code
 
     @property
     def title(self) -> str:
@@ -40,9 +51,10 @@ def _renamed(module: str, gone: str, **new_names: str) -> Iterator[Change]:
         yield Change(f"{module}.{old}", gone, instead, target)
 
 
-def _rebuilt(module: str, gone: str, **advice: str) -> Iterator[Change]:
+def _rebuilt(module: str, gone: str, is_method: bool = False, **advice: str) -> Iterator[Change]:
     for name, instead in advice.items():
-        yield Change(f"{module}.{name}", gone, instead, _STAND_INS + name)
+        home = _NUMPY if module.startswith("numpy") else _STAND_INS
+        yield Change(f"{module}.{name}", gone, instead, home + name, is_method=is_method)
 
 
 def _lost(module: str, gone: str, is_method: bool = False, **advice: str) -> Iterator[Change]:
@@ -57,8 +69,27 @@ def _lost_modules(gone: str, advice: dict[str, str]) -> Iterator[Change]:
 def _changed_call(
     name: str, usage: str, gone: str, instead: str, breaks: Callable[..., bool], wrapper: str = ""
 ) -> Change:
-    stand_in = _STAND_INS + wrapper if wrapper else None
-    return Change(name, gone, instead, stand_in, breaks=breaks, usage=usage)
+    return Change(name, gone, instead, wrapper or None, breaks=breaks, usage=usage)
+
+
+def _behaviour(
+    owner: str, names: str, usage: str, gone: str, wrapper: str, is_method: bool = False
+) -> Iterator[Change]:
+    for name in names.split():
+        yield Change(
+            f"{owner}.{name}",
+            gone,
+            "",
+            wrapper,
+            is_method=is_method,
+            usage=usage,
+            is_for_legacy_code=True,
+        )
+
+
+def _keyword(names: str, keyword: str, gone: str, instead: str) -> Iterator[Change]:
+    for each in _behaviour("numpy", names, f"with {keyword}=", gone, f"{_NUMPY}with_{keyword}"):
+        yield dataclasses.replace(each, instead=instead, breaks=calls.passing(keyword))
 
 
 OLD_MESSAGES = Change(
@@ -71,6 +102,18 @@ OLD_MESSAGES = Change(
 _ABSTRACT_CLASSES = """AsyncGenerator AsyncIterable AsyncIterator Awaitable Callable Collection
 Container Coroutine Generator Hashable ItemsView Iterable Iterator KeysView Mapping MappingView
 MutableMapping MutableSequence MutableSet Reversible Sequence Set Sized ValuesView"""
+_FINANCIAL = "fv ipmt irr mirr nper npv pmt ppmt pv rate"
+_TAKING_LISTS = """array asarray asanyarray ascontiguousarray atleast_1d copy shape ndim size
+ravel squeeze transpose expand_dims append delete insert take split array_split repeat tile flip
+roll sort argsort unique sum mean average max min amax amin argmax argmin save savez
+savez_compressed savetxt reshape"""
+_STACKING = "stack hstack vstack dstack column_stack"
+_SCALARS = "bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 str_"
+_TAKING_NUMBERS = """rectangle line arrowedLine circle ellipse putText drawMarker polylines
+drawContours resize warpAffine warpPerspective copyMakeBorder blur GaussianBlur medianBlur
+getStructuringElement getRotationMatrix2D getRectSubPix pointPolygonTest"""
+_LEFT_OPENCV = """CascadeClassifier HOGDescriptor groupRectangles ml AKAZE_create BRISK_create
+KAZE_create BOWKMeansTrainer BOWImgDescriptorExtractor"""
 _DISTUTILS = {
     "distutils": "setuptools, shutil or packaging",
     "distutils.dir_util": "shutil.copytree or os.makedirs",
@@ -107,15 +150,88 @@ _ALL = [
     *_rebuilt("numpy", "NumPy 2.0", NINF="-numpy.inf", PZERO="0.0", NZERO="-0.0",
               asfarray="numpy.asarray with a float dtype", msort="numpy.sort with axis=0",
               sctypes="numpy.issubdtype"),
-    *_lost("numpy", "NumPy 2.0", cast="numpy.asarray with a dtype", issubsctype="numpy.issubdtype",
-           find_common_type="numpy.result_type"),
+    *_rebuilt("numpy", "NumPy 2.0", cast="numpy.asarray with a dtype",
+              issubsctype="numpy.issubdtype"),
+    *_renamed("numpy", "NumPy 2.0", clongfloat="clongdouble", longcomplex="clongdouble",
+              void0="void", os="os:", sys="sys:", safe_eval="ast:literal_eval",
+              DataSource="numpy.lib.npyio:DataSource",
+              byte_bounds="numpy.lib.array_utils:byte_bounds"),
+    *_renamed("numpy.lib", "NumPy 2.0", pad="numpy:pad"),
+    *_lost("numpy", "NumPy 2.0", find_common_type="numpy.result_type", issctype="numpy.issubdtype",
+           obj2sctype="numpy.dtype", sctype2char="numpy.dtype", recfromcsv="numpy.genfromtxt",
+           recfromtxt="numpy.genfromtxt", issubclass_="issubclass", nbytes="dtype.itemsize",
+           compare_chararrays="numpy.char.compare_chararrays", disp="print"),
+    *_lost("numpy", "NumPy 1.22", loads="pickle.loads", ndfromtxt="numpy.genfromtxt",
+           mafromtxt="numpy.genfromtxt"),
+    *_lost("numpy", "NumPy 1.20", False, **dict.fromkeys(_FINANCIAL.split(), "numpy-financial")),
+    *_lost("numpy", "NumPy 2.6", chararray="an array of strings"),
+    *_lost("numpy", "NumPy 1.18", rank="numpy.ndim"),
     *_rebuilt("numpy", "NumPy 2.4", in1d="numpy.isin"),
     *_renamed("numpy", "NumPy 2.4", trapz="trapezoid"),
     *_renamed("numpy", "NumPy 2.5", row_stack="vstack"),
-    *_lost("numpy.ndarray", "NumPy 2.0", True, itemset="array[index] = value"),
-    *_lost("numpy.ndarray", "NumPy 2.3", True, tostring="tobytes"),
+    *_rebuilt("numpy.generic", "NumPy 2.3", True, tostring="tobytes"),
+    *_rebuilt("numpy.ndarray", "NumPy 2.3", True, tostring="tobytes"),
+    *_rebuilt("numpy.ndarray", "NumPy 2.0", True, itemset="array[index] = value",
+              newbyteorder="view(dtype.newbyteorder())"),
+    Change("numpy.ndarray.ptp", "NumPy 2.0", "numpy.ptp", "numpy:ptp", is_method=True),
+    *_keyword("reshape", "newshape", "NumPy 2.4", "the second position"),
+    *_keyword("percentile quantile nanpercentile nanquantile", "interpolation", "NumPy 2.4",
+              "method="),
+    *_keyword("histogram histogram2d histogramdd", "normed", "NumPy 1.24", "density="),
+    *_keyword("corrcoef", "bias", "NumPy 2.4", "nothing: it had no effect"),
+    *_keyword("save", "fix_imports", "NumPy 2.4", "nothing: it had no effect"),
+    *_behaviour("numpy", "corrcoef", "with ddof=", "NumPy 2.4", _NUMPY + "with_ddof"),
+    *_behaviour("numpy", _TAKING_LISTS, "of ragged lists", "NumPy 1.24",
+                _NUMPY + "with_ragged_lists"),
+    *_behaviour("numpy.random", "choice permutation", "of ragged lists", "NumPy 1.24",
+                _NUMPY + "with_ragged_lists"),
+    *_behaviour("numpy", f"concatenate {_STACKING}", "of ragged lists", "NumPy 1.24",
+                _NUMPY + "with_ragged_parts"),
+    *_behaviour("numpy", _STACKING, "of an iterator", "NumPy 1.25", _NUMPY + "with_any_iterable"),
+    *_behaviour("numpy", "sum", "of a generator", "NumPy 2.4", _NUMPY + "with_generators"),
+    *_behaviour("numpy", "array", "copying in spite of copy=False", "NumPy 2.0",
+                _NUMPY + "with_copy_if_needed"),
+    *_behaviour("numpy", "array asarray", "of integers that overflow the dtype", "NumPy 2.0",
+                _NUMPY + "with_wrapping_integers"),
+    *_behaviour("numpy", "linspace", "with a float count", "NumPy 1.18",
+                _NUMPY + "with_float_count"),
+    *_behaviour("numpy", "unique", "with a flat inverse", "NumPy 2.0",
+                _NUMPY + "with_flat_inverse"),
+    *_behaviour("numpy", "nonzero where", "of a scalar", "NumPy 2.1",
+                _NUMPY + "with_scalar_conditions"),
+    *_behaviour("numpy", "cross", "of 2-D vectors", "NumPy 2.5", _NUMPY + "with_plane_vectors"),
+    *_behaviour("numpy.linalg", "solve", "for a stack of vectors", "NumPy 2.0",
+                _NUMPY + "with_stacked_vectors"),
+    *_behaviour("numpy", "__all__", "as `import *` read it", "NumPy 2.0",
+                _NUMPY + "as_starred_before"),
+    *_behaviour("numpy.ndarray", "__float__ __int__ __complex__", "for one element", "NumPy 2.4",
+                _NUMPY + "of_one_element", True),
+    *_behaviour("numpy.ndarray", "__bool__", "for no elements", "NumPy 2.2",
+                _NUMPY + "false_if_empty", True),
+    *_behaviour("numpy.ndarray", "__eq__ __ne__", "with [] or a string", "NumPy 1.25",
+                _NUMPY + "unequal_to_placeholders", True),
+    *_behaviour("numpy", " ".join(f"{name}.__repr__" for name in _SCALARS.split()),
+                "as the bare value", "NumPy 2.0", _NUMPY + "without_type_name", True),
     _changed_call("numpy.fromstring", "on bytes", "NumPy 2.3", "numpy.frombuffer",
-                  calls.has_no_separator, "with_binary_mode"),
+                  calls.has_no_separator, _NUMPY + "with_binary_mode"),
+
+    *_behaviour("cv2", _TAKING_NUMBERS, "with NumPy's numbers", "OpenCV 4.5",
+                _OPENCV + "with_numpy_numbers"),
+    *_behaviour("cv2", "imwrite imencode", "with odd or float parameters", "OpenCV 4.7",
+                _OPENCV + "with_loose_parameters"),
+    *_behaviour("cv2", "putText", "on floats", "OpenCV 5.0", _OPENCV + "on_any_depth"),
+    *_behaviour("cv2", "findContours", "giving a list", "OpenCV 4.5", _OPENCV + "giving_a_list"),
+    *_behaviour("cv2", "minAreaRect", "giving a negative angle", "OpenCV 4.5",
+                _OPENCV + "giving_a_negative_angle"),
+    *_behaviour("cv2.dnn", "NMSBoxes", "giving a column", "OpenCV 4.5",
+                _OPENCV + "giving_a_column", True),
+    *_behaviour("cv2", "calcHist", "giving a column", "OpenCV 5.0", _OPENCV + "giving_a_column"),
+    *_behaviour("cv2", "HoughLinesP findNonZero", "giving three axes", "OpenCV 5.0",
+                _OPENCV + "giving_three_axes"),
+    *_lost("cv2", "OpenCV 5.0", False, linearPolar="cv2.warpPolar", logPolar="cv2.warpPolar",
+           **dict.fromkeys(_LEFT_OPENCV.split(), "OpenCV 4")),
+    *_lost("cv2.dnn", "OpenCV 5.0", readNetFromCaffe="OpenCV 4", readNetFromDarknet="OpenCV 4",
+           readNetFromTorch="OpenCV 4"),
 
     *_renamed("collections", "Python 3.10",
               **{name: f"collections.abc:{name}" for name in _ABSTRACT_CLASSES.split()}),
@@ -128,14 +244,16 @@ _ALL = [
     *_renamed("configparser", "Python 3.12", SafeConfigParser="ConfigParser"),
     *_lost("platform", "Python 3.8", dist="platform.freedesktop_os_release",
            linux_distribution="platform.freedesktop_os_release"),
-    *_lost("xml.etree.ElementTree.Element", "Python 3.9", True, getchildren="list(element)",
-           getiterator="iter"),
+    *_rebuilt("xml.etree.ElementTree.Element", "Python 3.9", True, getchildren="list(element)"),
+    *(Change(f"xml.etree.ElementTree.{owner}.getiterator", "Python 3.9", "iter",
+             f"xml.etree.ElementTree:{owner}.iter", is_method=True)
+      for owner in ("ElementTree", "Element")),
     Change("threading.Thread.isAlive", "Python 3.9", "is_alive", "threading:Thread.is_alive",
            is_method=True),
     _changed_call("json.loads", "with encoding=", "Python 3.9", "json.loads(text)",
-                  calls.names_an_encoding, "without_encoding"),
+                  calls.passing("encoding"), _STAND_INS + "without_encoding"),
     _changed_call("json.load", "with encoding=", "Python 3.9", "json.load(file)",
-                  calls.names_an_encoding, "without_encoding"),
+                  calls.passing("encoding"), _STAND_INS + "without_encoding"),
     _changed_call("builtins.open", "in mode 'U'", "Python 3.11", "mode 'r'", calls.has_mode_u),
     *(Change(name, "Python 3.12", instead, _REMOVED + name, is_module=True)
       for name, instead in {**_DISTUTILS, "imp": "importlib"}.items()),
@@ -149,10 +267,12 @@ _ALL = [
     }),
 
     *(_changed_call(f"yaml.{name}", "without a Loader", "PyYAML 6.0", f"yaml.safe_{name}",
-                    calls.has_no_loader, "with_safe_loader") for name in ("load", "load_all")),
+                    calls.has_no_loader, _STAND_INS + "with_safe_loader")
+      for name in ("load", "load_all")),
     *_renamed("PIL.Image", "Pillow 10.0", ANTIALIAS="LANCZOS", LINEAR="BILINEAR", CUBIC="BICUBIC"),
     Change("PIL.ImageDraw.ImageDraw.textsize", "Pillow 10.0", "textbbox", _STAND_INS + "textsize",
            is_method=True),
+    *_rebuilt("PIL.ImageFont.FreeTypeFont", "Pillow 10.0", True, getsize="getbbox"),
     OLD_MESSAGES,
     *_lost("scipy.misc", "SciPy 1.3", imread="PIL.Image.open", imsave="PIL.Image.Image.save",
            imresize="PIL.Image.Image.resize", toimage="PIL.Image.fromarray",
@@ -181,4 +301,5 @@ _ALL = [
 ]
 # fmt: on
 
-CHANGES = {change.name: change for change in _ALL}
+RESTORED = [change for change in _ALL if change.stand_in]
+CHANGES = {change.name: change for change in _ALL if change.shows_in_source}

@@ -113,14 +113,16 @@ def test_old_python(found):
         x = np.zeros(3, np.int), yaml.load(open("a"))
         import cPickle
         for key in xrange(3): {}.iteritems()
-        from numpy import *
-        mat(x)
+        from time import *
+        clock()
     """
     restored = [(3, "collections.Iterable"), (4, "numpy.int"), (4, "yaml.load")]
-    lost = [(5, "cPickle"), (6, "dict.iteritems"), (6, "xrange"), (8, "numpy.mat")]
+    lost = [(5, "cPickle"), (6, "dict.iteritems"), (6, "xrange"), (8, "time.clock")]
     blocked = [(line, "blocks", name) for line, name in lost]
     for strict, severity in ((False, "restored"), (True, "blocks")):
         assert found(source, strict=strict) == [(n, severity, a) for n, a in restored] + blocked
+    source = "from numpy import *\nmat(reshape(1, newshape=1)).tostring()"
+    assert {severity for _, severity, _ in found(source)} == {"restored"}
     assert found("from distutils.util import strtobool") == [(1, "restored", "distutils.util")]
 
 

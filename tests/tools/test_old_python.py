@@ -2,16 +2,14 @@
 
 import importlib.util
 import os
-import pickle
 import pkgutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from fluid_compat.oldpython import CHANGES, scalars
+from fluid_compat.oldpython import RESTORED
 from fluid_compat.oldpython.removed import imghdr, imp
 from fluid_compat.oldpython.removed.distutils import dir_util, file_util, spawn, util, version
 
@@ -24,7 +22,8 @@ from collections import Iterable
 import numpy as np, yaml, imp
 from distutils.util import strtobool
 from distutils.version import LooseVersion
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
+from xml.etree import ElementTree
 
 assert np.int is int and np.int is int and np.float is float and np.object is object
 assert np.NINF == -np.Inf and np.product([2, 3]) == 6 and np.asscalar(np.ones(1)) == 1
@@ -40,6 +39,10 @@ assert threading.current_thread().isAlive()
 assert strtobool("Yes") == 1 and LooseVersion("1.10") > "1.8.5" and imp.new_module("m")
 assert Image.ANTIALIAS == Image.LANCZOS
 assert min(ImageDraw.Draw(Image.new("L", (9, 9))).textsize("text")) > 0
+assert min(ImageFont.load_default().getsize("text")) > 0
+root = ElementTree.fromstring("<a><b/></a>")
+assert [each.tag for each in [*root.getchildren(), *root.getiterator()]] == ["b", "a", "b"]
+assert np.linspace(0, 1, 3.0).tolist() == [0, 0.5, 1]
 assert yaml.load("a: 1") == {"a": 1}
 assert yaml.load("!!python/tuple [1]", Loader=yaml.FullLoader) == (1,)
 try:
@@ -106,20 +109,11 @@ def test_a_fetched_loss_formats_as_a_number(tmp_path):
     assert done.stderr.count("restored") <= 1  # our own imports ask for nothing old
 
 
-def test_an_array_of_one_element_is_otherwise_plain(monkeypatch):
-    monkeypatch.setenv("FLUID_COMPAT_RESTORED", "")
-    one = np.array([1.5]).view(scalars.OneElement)
-    assert float(one + 1) == 2.5 and type(one.mean()) is np.float64
-    assert type(one + np.ones(2)) is type(pickle.loads(pickle.dumps(one))) is np.ndarray
-    with pytest.raises(TypeError):
-        float(one.repeat(2))
-
-
 def test_every_stand_in_exists():
-    for change in CHANGES.values():
-        if change.stand_in and change.is_module:
+    for change in RESTORED:
+        if change.is_module:
             assert importlib.util.find_spec(change.stand_in), change.name
-        elif change.stand_in:
+        else:
             assert pkgutil.resolve_name(change.stand_in) is not None, change.name
 
 
