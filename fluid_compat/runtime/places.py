@@ -11,6 +11,7 @@ import jax
 
 from ..devices import current_device
 from ..errors import FluidError, located, user_origin, warn_once
+from ..systems import at_fork
 from . import cuda
 
 
@@ -76,7 +77,7 @@ def _note_fork() -> None:
     _Started.before_fork |= _Started.here
 
 
-os.register_at_fork(after_in_child=_note_fork)
+at_fork(after_in_child=_note_fork)
 
 
 def is_forked() -> bool:

@@ -7,7 +7,6 @@ and a step copies a borrowed array before it donates it.
 from __future__ import annotations
 
 import operator
-import os
 import threading
 import weakref
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
+from ..systems import at_fork
 from ..values import Value
 from .signals import HeldSignals
 
@@ -153,4 +153,4 @@ def _in_child() -> None:
         guard.reset()
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
+at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FluidError
+from ..systems import ENDING_SIGNALS, end_group
 from . import confine, working_copy
 from .confine import LANDLOCK, OVERLAY
 
@@ -43,7 +44,7 @@ def _caches(cwd: Path) -> Iterator[str]:
 @contextlib.contextmanager
 def _exiting_on_signals() -> Iterator[None]:
     """The command runs in a session of its own, so it ends with us only if we live to end it."""
-    ending = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
+    ending = [s for s in ENDING_SIGNALS if signal.getsignal(s) == signal.SIG_DFL]
     if threading.current_thread() is not threading.main_thread():
         ending = []
     for each in ending:
@@ -89,14 +90,18 @@ class View:
             "With --unprotected it runs in a copy of the working folder, and can change the rest."
         )
 
-    def _launcher(self, means: str | None, folder: Path, cwd: str) -> list[str]:
+    def _launcher(self, means: str, folder: Path, cwd: str) -> list[str]:
         spec = {"means": means, "folder": str(folder), "cwd": cwd, "shared": self._shared}
         (folder / "view.json").write_text(json.dumps(spec))
         return [sys.executable, "-I", "-S", confine.__file__, str(folder / "view.json")]
 
     def inside(self, path: str) -> str:
         """A path as the command should be given it."""
-        return self.base + path if os.path.isabs(path) else path
+        if not os.path.isabs(path):
+            return path
+        if working_copy.HAS_LINKS or Path(path).is_relative_to(self.cwd):
+            return self.base + os.path.splitdrive(path)[1]
+        return path
 
     def run(
         self,
@@ -110,14 +115,14 @@ class View:
         env = {**env, "PYTHONDONTWRITEBYTECODE": "1", "PWD": cwd}
         if self.base:
             env["TMPDIR"] = str(self.folder / "tmp")
-        whole = [*self._launcher(self.means, self.folder, cwd), *command]
+        if self.means:
+            command = [*self._launcher(self.means, self.folder, cwd), *command]
         with _exiting_on_signals():
-            process = subprocess.Popen(whole, env=env, start_new_session=True, **streams)
+            process = subprocess.Popen(command, cwd=cwd, env=env, start_new_session=True, **streams)
             try:
                 return process.wait(timeout)
             finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                end_group(process)
                 process.wait()
 
     def explained(self, message: str) -> str:

@@ -8,11 +8,13 @@ from __future__ import annotations
 import collections
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from .confine import KERNEL_FOLDERS, can_be_copied
 
 MOST_ENTRIES, MOST_BYTES = 20_000, 256 << 20
+HAS_LINKS = sys.platform != "win32"  # there, a symbolic link takes a privilege
 
 
 def _link_entries(folder: Path, twin: Path) -> list[str]:
@@ -27,6 +29,8 @@ def _link_entries(folder: Path, twin: Path) -> list[str]:
 
 def make(base: Path, cwd: Path, shared: list[str]) -> None:
     """Copy the folders and small files under `cwd`, nearest first, until a limit is reached."""
+    if not HAS_LINKS:
+        return _copy_whole(base, cwd, shared)
     for parent in reversed(cwd.parents):
         _link_entries(parent, base / parent.relative_to("/"))
     waiting, entries, room = collections.deque([cwd]), 0, MOST_BYTES
@@ -48,6 +52,15 @@ def make(base: Path, cwd: Path, shared: list[str]) -> None:
                 base.is_relative_to(real) or folder.is_relative_to(real) or _is_tooling(path)
             ):
                 waiting.append(path)
+
+
+def _copy_whole(base: Path, cwd: Path, shared: list[str]) -> None:
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        paths = [Path(folder, name) for name in names]
+        return [path.name for path in paths if _is_tooling(path) or str(path) in shared]
+
+    twin = base / cwd.relative_to(cwd.anchor)
+    shutil.copytree(cwd, twin, ignore=left_out, ignore_dangling_symlinks=True)
 
 
 def _is_tooling(folder: Path) -> bool:

@@ -1,4 +1,5 @@
 import itertools
+import multiprocessing
 import os
 import random
 import subprocess
@@ -83,6 +84,14 @@ def test_multiprocess_reader_merges_and_notices_a_death():
     assert sorted(label for _, label in reader.multiprocess_reader(readers)()) == [0, 1, 2]
     with pytest.raises(RuntimeError, match="died"):
         list(reader.multiprocess_reader([lambda: os._exit(1)])())
+
+
+def test_a_reader_in_a_process_may_have_children():
+    def pooled():
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            yield from pool.map(abs, [-1, -2])
+
+    assert list(reader.multiprocess_reader([pooled])()) == [1, 2]
 
 
 def test_a_prefetcher_runs_ahead_by_its_capacity_and_ends_when_dropped():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -13,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...kernels.noise import bits_at, seed_from_key
+from ...systems import at_fork
 from ...values import Array
 from .shapes import has_symbols
 
@@ -29,7 +29,7 @@ def reseed(seed: int | None = None) -> None:
     _source = np.random.default_rng(seed)
 
 
-os.register_at_fork(after_in_child=reseed)
+at_fork(after_in_child=reseed)
 
 
 def next_key() -> np.ndarray:

@@ -18,6 +18,7 @@ from typing import Any
 
 from ...runtime import cuda
 from ...runtime.parallel.team import LOOPBACK
+from ...systems import ENDING_SIGNALS, end_group
 
 # After a failure, how long the others may take to say why they stop; then, to obey SIGTERM.
 GRACE_SECONDS = 5
@@ -111,10 +112,9 @@ def _all_ended(codes: list[int | None]) -> bool:
 
 
 def _end(children: Sequence[subprocess.Popen]) -> None:
-    for how in (signal.SIGTERM, signal.SIGKILL):
+    for force in (False, True):
         for child in children:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, how)
+            end_group(child, force)
         _wait(_all_ended, children, GRACE_SECONDS)
 
 
@@ -139,7 +139,7 @@ def run(members: Sequence[Member], options: argparse.Namespace) -> int:
     logs = Path(options.log_dir) if options.log_dir else None
     if logs:
         logs.mkdir(parents=True, exist_ok=True)
-    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    stops = (signal.SIGINT, *ENDING_SIGNALS)
     outer = {number: signal.signal(number, _interrupted) for number in stops}
     children: list[subprocess.Popen] = []
     try:

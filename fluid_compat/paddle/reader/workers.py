@@ -14,6 +14,7 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from fluid_compat.paddle.reader.prefetch import Prefetcher
+from fluid_compat.systems import can_fork
 
 Reader = Callable[[], Iterable[Any]]
 
@@ -65,9 +66,15 @@ def xmap_readers(
 def multiprocess_reader(
     readers: Sequence[Reader], use_pipe: bool = True, queue_size: int = 1000
 ) -> Reader:
-    """Run each reader in a forked process and yield their samples as they arrive."""
+    """Run each reader in a forked process and yield their samples as they arrive.
+
+    Where there is no fork, the readers run in one thread, one after another.
+    """
     if not isinstance(readers, list | tuple) or not readers:
         raise ValueError("multiprocess_reader needs a list of one or more readers.")
+
+    if not can_fork():
+        return lambda: Prefetcher(lambda: (each for read in readers for each in read()), queue_size)
 
     def merged() -> Iterator[Any]:
         context = multiprocessing.get_context("fork")  # Readers are mostly closures.
@@ -93,6 +100,8 @@ def multiprocess_reader(
 
 
 def _send(reader: Reader, sender: Any, inherited: list[Any]) -> None:
+    # The parent still ends it at exit, and the reader may start processes of its own.
+    multiprocessing.current_process().daemon = False
     for receiver in inherited:
         receiver.close()  # So that sending fails once the parent is gone.
     with suppress(BrokenPipeError, KeyboardInterrupt):
