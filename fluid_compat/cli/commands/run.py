@@ -17,6 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--strict", action="store_true", help="restore nothing that newer Python or NumPy removed"
     )
     parser.add_argument(
+        "--cpu-as-gpu",
+        action="store_true",
+        help="tell the script that it has a GPU, and use the CPU",
+    )
+    parser.add_argument(
         "--paddle-bugs",
         metavar="NAMES",
         help="repeat these bugs of Paddle's: a,b or, with no value, all",
@@ -37,6 +42,8 @@ def spelled_out(words: list[str]) -> list[str]:
 def main(arguments: argparse.Namespace) -> int:
     if arguments.explain:
         os.environ["FLUID_COMPAT_EXPLAIN"] = "1"
+    if arguments.cpu_as_gpu:
+        os.environ.update(FLUID_COMPAT_CPU_AS_GPU="1", JAX_PLATFORMS="cpu")
     if arguments.paddle_bugs is not None:
         os.environ[bugs.VARIABLE] = arguments.paddle_bugs
     bugs.parse(os.environ.get(bugs.VARIABLE, ""))  # so that a misspelt name stops the run at once

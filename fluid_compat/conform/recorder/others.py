@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import sys
 import time
 from typing import Any, Callable
 
@@ -175,6 +176,16 @@ def _install_cpu_for_gpu(recorder: Recorder) -> None:
     fluid.CUDAPlace = CUDAPlace
     fluid.cuda_places = fluid.framework.cuda_places = cuda_places
     fluid.core.get_cuda_device_count = lambda: 1
+    if os.environ.get("FLUID_COMPAT_CPU_AS_GPU") == "1":
+        built_with_cuda = fluid.core.is_compiled_with_cuda
+
+        def is_compiled_with_cuda() -> bool:
+            """Paddle's own modules choose their kernels by it, and get the truth."""
+            asker = sys._getframe(1).f_globals.get("__name__", "")
+            return built_with_cuda() if asker.startswith("paddle.") else True
+
+        fluid.is_compiled_with_cuda = fluid.core.is_compiled_with_cuda = is_compiled_with_cuda
+        fluid.framework.is_compiled_with_cuda = is_compiled_with_cuda
 
 
 def install(recorder: Recorder) -> None:
