@@ -9,6 +9,8 @@ import sys
 from types import CodeType, ModuleType
 from typing import Any
 
+from .quiet import quiet_jax
+
 HOME = "fluid_compat."
 
 
@@ -53,3 +55,4 @@ def install() -> None:
         )
     if not any(isinstance(finder, _Alias) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Alias())
+    quiet_jax()

@@ -54,6 +54,21 @@ def test_a_traceback_shows_only_the_users_frames(tmp_path):
     assert set(re.findall(r'File "(.*?)"', done.stderr)) == {str(tmp_path / "job.py")}
 
 
+def test_jax_stays_out_of_a_scripts_log_unless_it_is_asked_in(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import logging, os\n"
+        "logging.basicConfig(level=logging.DEBUG, format='%(name)s')\n"
+        "import jax\n"
+        "jax.jit(abs)(1)\n"
+        "os.wait() if os.fork() else os._exit(0)\n"
+        "logging.debug('')\n"
+        "jax.config.update('jax_logging_level', 'DEBUG')\n"
+        "jax.jit(abs)(1.0)\n"
+    )
+    before, after = run(tmp_path / "job.py").stderr.split("root\n")
+    assert "jax" not in before.lower() and "jax._src" in after
+
+
 def test_a_missing_script(tmp_path):
     done = run("absent.py", cwd=tmp_path)
     assert done.returncode == 2 and "absent.py" in done.stderr
