@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..errors import FluidError
 
-TOOLS = ("uv", "micromamba", "conda", "pyenv")
+# uv no longer downloads Python 3.7, so it helps only where one is installed.
+TOOLS = ("micromamba", "conda", "pyenv", "uv")
 # OpenCV would otherwise be built from source, and Paddle's messages predate protobuf 3.21.
 PADDLE = ("--only-binary", "opencv-python", "paddlepaddle==1.8.5", "protobuf<3.21")
 PROBE = "import paddle.fluid, paddle; print(paddle.__version__)"

@@ -30,17 +30,18 @@ def tools(tmp_path, monkeypatch):
 
 
 def test_the_first_tool_that_works_builds_it_and_later_runs_find_it(tools, tmp_path):
-    tools(uv="#!/bin/sh\nexit 1\n", conda=MAKER)
+    tools(uv='#!/bin/sh\necho uv >> "$LOG"\n', micromamba="#!/bin/sh\nexit 1\n", conda=MAKER)
     assert main(["reference", "--folder", str(tmp_path / "env")]) == 0
     assert environment.find(None) == str(tmp_path / "env/bin/python")
     tools(conda="#!/bin/sh\nexit 1\n")
     assert main(["reference", "tqdm"]) == 0
     assert "paddlepaddle==1.8.5 protobuf<3.21 tqdm" in (tmp_path / "log").read_text()
+    assert "uv" not in (tmp_path / "log").read_text().split()
 
 
 def test_with_no_tool_it_names_them(tools, capsys):
     assert main(["reference"]) == 2
-    assert "needs one of uv, micromamba, conda, pyenv" in capsys.readouterr().err
+    assert "needs one of micromamba, conda, pyenv, uv" in capsys.readouterr().err
 
 
 def test_a_folder_with_other_files_is_left_alone(tools, tmp_path, capsys):

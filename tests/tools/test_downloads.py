@@ -28,18 +28,22 @@ def home(tmp_path, monkeypatch):
 
     monkeypatch.setattr(urllib.request, "urlopen", urlopen)
     monkeypatch.setattr(common, "DATA_HOME", str(tmp_path))
+    monkeypatch.setattr(common, "_PAUSES_SECONDS", (0, 0, 0))
     return tmp_path
 
 
 @pytest.fixture
 def serve():
-    """Gives the URL of a server that sends these bodies in turn, and then 404."""
+    """Gives the URL of a server that sends these bodies or statuses in turn, and then 404."""
     bodies = []
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             if not bodies:
                 return self.send_error(404)
+            if isinstance(bodies[0], int):
+                status = bodies.pop(0)
+                return self.send_error(status) if status else None  # 0 hangs up
             self.send_response(200)
             self.send_header("Content-Length", str(len(DATA)))
             self.end_headers()
@@ -62,6 +66,12 @@ def test_a_download_is_retried_checked_shown_and_kept(serve, home, capsys):
     shown = capsys.readouterr().err
     assert shown.count("Downloading") == 1 and "100% of 600,000 bytes" in shown
     assert common.download(serve(DATA), "set", None, "other") == str(home / "set/other")
+
+
+def test_a_busy_server_is_asked_again_and_a_refusal_is_final(serve):
+    assert Path(common.download(serve(503, 0, DATA), "set", MD5)).read_bytes() == DATA
+    with pytest.raises(RuntimeError, match="403"):
+        common.download(serve(403, DATA), "other", MD5)
 
 
 @pytest.mark.parametrize(

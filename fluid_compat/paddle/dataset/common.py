@@ -9,6 +9,8 @@ import itertools
 import os
 import pickle
 import sys
+import time
+import urllib.error
 import urllib.request
 import uuid
 from collections.abc import Callable, Iterator
@@ -23,7 +25,8 @@ from ._archives import Reader
 __all__ = ["DATA_HOME", "cluster_files_reader", "download", "md5file", "split"]
 
 DATA_HOME = os.path.expanduser(os.path.join("~", ".cache", "paddle", "dataset"))
-_ATTEMPTS = 3
+_PAUSES_SECONDS = (0, 1, 4, 10)  # before each attempt
+_BUSY = (408, 429, 500, 502, 503, 504)
 _TIMEOUT_SECONDS = 30
 
 
@@ -52,22 +55,34 @@ def _receive(url: str, target: Path) -> bool:
         return file.tell() >= total
 
 
+def _is_passing(error: Exception) -> bool:
+    """Whether asking again may help. It does not when there is no network, or no such file."""
+    if isinstance(error, urllib.error.HTTPError):
+        return error.code in _BUSY
+    cause = error.reason if isinstance(error, urllib.error.URLError) else error
+    return isinstance(cause, ConnectionResetError | TimeoutError | http.client.IncompleteRead)
+
+
 def _replace(url: str, target: Path, md5sum: str | None) -> str | None:
     """Put a checked download in the target's place, or return why not."""
     partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.part")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        for _ in range(_ATTEMPTS):
-            if not _receive(url, partial):
-                failure = "the download was cut short"
-            elif md5sum and (received := md5file(str(partial))) != md5sum:
-                failure = f"the server sends a file whose MD5 is {received}"
-            else:
-                partial.replace(target)
-                return None
+        for pause in _PAUSES_SECONDS:
+            time.sleep(pause)
+            try:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if not _receive(url, partial):
+                    failure = "the download was cut short"
+                elif md5sum and (received := md5file(str(partial))) != md5sum:
+                    failure = f"the server sends a file whose MD5 is {received}"
+                else:
+                    partial.replace(target)
+                    return None
+            except (OSError, ValueError, http.client.HTTPException) as error:
+                failure = str(error)
+                if not _is_passing(error):
+                    break
         return failure
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        return str(error)
     finally:
         if partial.exists():
             partial.unlink()
