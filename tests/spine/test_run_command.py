@@ -66,7 +66,7 @@ def test_jax_stays_out_of_a_scripts_log_unless_it_is_asked_in(tmp_path):
         "jax.jit(abs)(1.0)\n"
     )
     before, after = run(tmp_path / "job.py").stderr.split("root\n")
-    assert "jax" not in before.lower() and "jax._src" in after
+    assert not before and "jax._src" in after
 
 
 def test_a_missing_script(tmp_path):
