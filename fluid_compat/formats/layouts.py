@@ -153,7 +153,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _is_litter(path: Path) -> bool:
     """A hidden file, such as `.DS_Store`. A weight may be hidden too."""
-    return path.name.startswith(".") and not (path.is_file() and kind_of(path) is Kind.TENSORS)
+    return path.name.startswith(".") and not _holds_tensors(path)
 
 
 def _programs_in(folder: Path) -> list[Path]:
@@ -214,7 +214,18 @@ def _models_in(folder: Path) -> list[Path]:
     """The paths of the folder's models, leaving out loose tensor files."""
     files = _files_in(folder)
     prefixed = {prefix_of(path): path for path in files if prefix_of(path) != path}
-    return [*prefixed.values(), *(p for p in _programs_in(folder) if prefix_of(p) == p)]
+    programs = _programs_in(folder)
+    # Combined weights under a prefix of their own are no model: they belong to one of the programs.
+    models = [
+        path
+        for prefix, path in prefixed.items()
+        if not programs or prefix in map(prefix_of, programs) or not _holds_tensors(path)
+    ]
+    return [*models, *(path for path in programs if prefix_of(path) == path)]
+
+
+def _holds_tensors(path: Path) -> bool:
+    return path.is_file() and kind_of(path) is Kind.TENSORS
 
 
 def _from_folder(folder: Path) -> SavedModel:

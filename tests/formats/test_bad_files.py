@@ -93,6 +93,14 @@ def test_ambiguous_folders_are_not_guessed_at(samples):
     assert "4 tensors without names" in failure(samples / "pair")
 
 
+def test_a_program_and_its_weights_may_have_different_prefixes(samples):
+    pair = samples / "pair"
+    names = list(load_weights(pair))
+    (pair / "model").rename(pair / "model.pdmodel")
+    (pair / "params").rename(pair / "params.pdparams")
+    assert list(load_weights(pair)) == list(load_weights(pair / "params.pdparams")) == names
+
+
 def test_weights_of_another_model(samples):
     (samples / "separate/head_w").write_bytes((samples / "separate/encoder/w").read_bytes())
     assert "shape [3, 4], but the program declares [4, 2]" in failure(samples / "separate")
