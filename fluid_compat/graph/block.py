@@ -137,7 +137,13 @@ class Block:
         raise TypeError(located(message, user_origin()))
 
     def _require_declared(self, var: Variable, op_type: str) -> None:
-        if self._find_var_recursive(var.name) is None:
+        if self._find_var_recursive(var.name) is not None:
+            return
+        if var.is_data:  # a feed fills it by name, whichever Program declared it
+            self.program.global_block()._clone_variable(
+                var, False
+            ).stop_gradient = var.stop_gradient
+        else:
             message = (
                 f"op {op_type} uses {var.name!r}, which belongs to another Program. "
                 "Build both inside the same program_guard."
@@ -189,4 +195,7 @@ class Block:
         return f"{{ // block {self.idx}\n{body}\n}}"
 
     def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:
-        return repr(self)
+        """The protobuf message as text. `with_details` adds the fields that no file holds."""
+        return hooks.text_of(self, with_details)
+
+    __str__ = to_string

@@ -6,6 +6,7 @@ import importlib
 from typing import Any
 
 DESC_MODULE = "fluid_compat.formats.desc"
+TEXT_MODULE = "fluid_compat.formats.text"
 
 
 def describe(target: Any) -> Any:
@@ -15,3 +16,7 @@ def describe(target: Any) -> Any:
 
 def parse_program(data: bytes) -> Any:
     return importlib.import_module(DESC_MODULE).parse_program(data)
+
+
+def text_of(target: Any, with_details: bool = False) -> str:
+    return importlib.import_module(TEXT_MODULE).text_of(target, with_details)

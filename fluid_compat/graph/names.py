@@ -31,6 +31,10 @@ _scope = "/"
 _scope_children: collections.Counter[str] = collections.Counter()
 
 
+def current_generator() -> UniqueNameGenerator:
+    return _generator
+
+
 def generate(key: str) -> str:
     """The next name for this key."""
     return _generator(key)

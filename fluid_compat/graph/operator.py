@@ -13,6 +13,7 @@ from ..errors import located, user_origin
 from ..ops.base.schema import schema_of
 from . import hooks, names
 from .arguments import as_list
+from .enums import CoreEnum
 
 if TYPE_CHECKING:
     from .block import Block
@@ -28,7 +29,7 @@ _CONVERTERS: dict[str, Any] = {
 }
 
 
-class OpRole(enum.IntEnum):
+class OpRole(CoreEnum):
     """The part of training that an op belongs to. `Loss` is a bit added to the first two."""
 
     Forward = 0
@@ -167,6 +168,12 @@ class Operator:
     def all_attrs(self) -> dict[str, Any]:
         return {name: self.attr(name) for name in self.attrs}
 
+    def attr_type(self, name: str) -> Any:
+        return self.desc.attr_type(name)
+
+    def _is_optimize_op(self) -> bool:
+        return bool(self.role & OpRole.Optimize)
+
     def _block_attr(self, name: str) -> Block:
         return self.attrs[name]
 
@@ -201,4 +208,7 @@ class Operator:
         return f"{{{listed(self.outputs)}}} = {self.type}(inputs={{{listed(self.inputs)}}}{attrs})"
 
     def to_string(self, throw_on_error: bool = False) -> str:
-        return repr(self)
+        """The op's protobuf message as text."""
+        return hooks.text_of(self)
+
+    __str__ = to_string

@@ -89,6 +89,24 @@ class Program:
     def _sync_with_cpp(self) -> None:
         """Legacy code calls this after editing a desc. Here the two never differ."""
 
+    def _get_desc(self) -> Any:
+        return self.desc
+
+    def _version(self) -> int:
+        return self.desc._version()
+
+    @staticmethod
+    def _construct_from_desc(desc: Any) -> Program:
+        return desc._target
+
+    def _copy_param_info_from(self, other: Program) -> None:
+        """Make Parameters of the variables that are Parameters there. A file does not mark them."""
+        block = self.global_block()
+        for source in other.global_block().iter_parameters():
+            if own := block.vars.get(source.name):
+                parameter = block.vars[own.name] = _copied(source, block)
+                parameter.shape, parameter.dtype, parameter.op = own.shape, own.dtype, own.op
+
     def list_vars(self) -> Iterator[Variable]:
         for block in self.blocks:
             yield from list(block.vars.values())
@@ -165,7 +183,10 @@ class Program:
         return "\n".join(map(repr, self.blocks))
 
     def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:
-        return repr(self)
+        """The protobuf message as text. `with_details` adds the fields that no file holds."""
+        return hooks.text_of(self, with_details)
+
+    __str__ = to_string
 
 
 def _copied(member: Any, block: Block) -> Any:

@@ -97,7 +97,10 @@ class Variable(Symbolic):
         )
 
     def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:
-        return repr(self)
+        """The protobuf message as text. `with_details` adds the fields that no file holds."""
+        return hooks.text_of(self, with_details)
+
+    __str__ = to_string
 
     def __bool__(self) -> bool:
         compares = self.op is not None and self.op.type.startswith(TRUTH_OPS)

@@ -3,14 +3,13 @@
 from . import _jax, fluid, version
 from ._missing import lazy_attributes
 from .batch import batch
-from .device import get_device, set_device
+from .device import *
 from .fluid import (
     CPUPlace,
     CUDAPinnedPlace,
     CUDAPlace,
     ParamAttr,
     get_flags,
-    is_compiled_with_cuda,
     set_flags,
 )
 from .fluid.layers import create_parameter, increment, is_empty, multiplex, rank, shard_index

@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..errors import located, suggestion, user_origin
@@ -22,19 +22,29 @@ def missing_name(module: str, name: str) -> AttributeError:
     return AttributeError(located(message, user_origin()))
 
 
-def lazy_attributes(module: str, fallback: str | None = None) -> Callable[[str], Any]:
-    """A module's `__getattr__`: it finds submodules, then the names of the `fallback` module."""
+def lazy_attributes(module: str, fallback: str | Sequence[str] = ()) -> Callable[[str], Any]:
+    """A module's `__getattr__`: it finds submodules, then the names of the `fallback` ones."""
+    homes = [fallback] if isinstance(fallback, str) else fallback
 
     def find(name: str) -> Any:
         is_package = hasattr(sys.modules[module], "__path__") if name != "__path__" else False
         if is_package and name.isidentifier() and importlib.util.find_spec(f"{module}.{name}"):
             return importlib.import_module(f"{module}.{name}")
-        others = vars(importlib.import_module(fallback)) if fallback else {}
-        if name in others and not name.startswith("__"):
-            return others[name]
+        for home in () if name.startswith("__") else homes:
+            if name in (others := vars(importlib.import_module(home))):
+                return others[name]
         raise missing_name(module, name)
 
     return find
+
+
+def live_attribute(
+    module: str, name: str, get: Callable[[], Any], put: Callable[[Any], Any]
+) -> None:
+    """Make reading and assigning `module.name` reach state that is kept elsewhere."""
+    home = sys.modules[module]
+    accessor = property(lambda _: get(), lambda _, value: put(value))
+    home.__class__ = type("module", (type(home),), {name: accessor})
 
 
 def gather_modules(package: str) -> list[str]:

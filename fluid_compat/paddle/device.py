@@ -5,9 +5,29 @@ from __future__ import annotations
 import re
 
 from ..runtime.places import CPUPlace, CUDAPlace, Place
-from .fluid import is_compiled_with_cuda
+from .fluid.core import (
+    is_compiled_with_cinn,
+    is_compiled_with_cuda,
+    is_compiled_with_custom_device,
+    is_compiled_with_ipu,
+    is_compiled_with_mlu,
+    is_compiled_with_npu,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+)
 
-__all__ = ["get_device", "is_compiled_with_cuda", "set_device"]
+__all__ = [
+    "get_device",
+    "is_compiled_with_cinn",
+    "is_compiled_with_cuda",
+    "is_compiled_with_custom_device",
+    "is_compiled_with_ipu",
+    "is_compiled_with_mlu",
+    "is_compiled_with_npu",
+    "is_compiled_with_rocm",
+    "is_compiled_with_xpu",
+    "set_device",
+]
 _chosen: str | None = None
 
 

@@ -15,6 +15,13 @@ from .places import CPUPlace, CUDAPlace, Place, is_forked, refusal_after_fork
 from .sharing import NO_SCOPE, Loan
 
 Levels = Sequence[Sequence[int]]
+_C_TYPES = {
+    "bool": "bool",
+    "int32": "int",
+    "float16": "::paddle::platform::float16",
+    "float32": "float",
+    "float64": "double",
+}
 
 
 class Epoch:
@@ -179,6 +186,16 @@ class LoDTensor:
 
     _get_dims = shape
 
+    def _get_float_element(self, offset: int) -> float:
+        return float(np.array(self).flat[offset])
+
+    def _set_float_element(self, offset: int, value: float) -> None:
+        array = np.array(self)
+        array.flat[offset] = value
+        self.set(array)
+
+    _get_double_element, _set_double_element = _get_float_element, _set_float_element
+
     def _dtype(self) -> VarType:
         return var_type(self.value.dtype)
 
@@ -199,6 +216,22 @@ class LoDTensor:
     def __repr__(self) -> str:
         data = None if self.value is None else np.array(self)
         return f"LoDTensor(lod={self._lod}, shape={self.shape()}, data=\n{data})"
+
+    def __str__(self) -> str:
+        """Paddle's layout, with every element on one line."""
+        if self.value is None:
+            return repr(self)
+        data = np.array(self)
+        levels = "".join("{" + ", ".join(map(str, level)) + "}" for level in self._lod)
+        spelled = "{:d}" if data.dtype.kind in "biu" else "{:g}"
+        fields = {
+            "lod": "{" + levels + "}",
+            "dim": ", ".join(map(str, data.shape)),
+            "layout": "NCHW",
+            "dtype": _C_TYPES.get(data.dtype.name, f"{data.dtype}_t"),
+            "data": "[" + " ".join(map(spelled.format, data.ravel().tolist())) + "]",
+        }
+        return "".join(f"\t{name}: {text}\n" for name, text in fields.items())
 
 
 class LoDTensorArray(list):

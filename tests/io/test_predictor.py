@@ -27,7 +27,7 @@ def test_every_kind_of_config_gives_paddle_s_output(samples, x, outputs):
 
 
 def test_a_tensor_filled_field_by_field(samples, x, outputs):
-    config, tensor = configs(samples)[0], core.PaddleTensor()
+    config, tensor = configs(samples)[0], core.PaddleTensor(name="other")
     config.switch_specify_input_names()
     predictor = core.create_paddle_predictor(config)
     tensor.shape, tensor.data = [2, 3], core.PaddleBuf(x.ravel().tolist())
@@ -57,6 +57,7 @@ def test_zero_copy_tensors(samples, x, outputs):
 
 def test_another_precision_is_refused():
     config = core.AnalysisConfig()
+    config.enable_use_gpu(100)
     with pytest.raises(UnsupportedError, match="Half"):
         config.enable_tensorrt_engine(precision_mode=core.AnalysisConfig.Precision.Half)
     with pytest.raises(UnsupportedError, match="enable_quantizer"):

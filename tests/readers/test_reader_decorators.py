@@ -51,7 +51,7 @@ def test_misuse_is_explained():
     with pytest.raises(ValueError, match="at least 1"):
         batch(count(2), 0)
     with pytest.raises(TypeError, match=r"not `reader\(\)`"):
-        batch(count(2)(), 2)
+        batch(count(2)(), 2)()
 
 
 @pytest.mark.parametrize("name", CONCURRENT)

@@ -103,7 +103,7 @@ def test_a_name_that_we_lack():
 
 
 def test_a_variable_of_another_program():
-    x = fluid.data("x", [None, 3])
+    x = fluid.data("x", [None, 3]) * 2
     with fluid.program_guard(fluid.Program()):
         assert "another Program" in message_of(ValueError, lambda: L.relu(x))
 

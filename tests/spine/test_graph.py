@@ -26,7 +26,7 @@ def types(program):
 def test_a_parameter_prints_as_one_line():
     weight = L.create_parameter([3, 2], "float32", name="w")
     expected = "persist trainable param w : LOD_TENSOR.shape(3, 2).dtype(float32)"
-    assert str(weight) == expected + ".stop_gradient(False)"
+    assert repr(weight) == expected + ".stop_gradient(False)"
 
 
 def test_clones_are_independent():

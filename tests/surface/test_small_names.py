@@ -206,7 +206,7 @@ def test_dygraph_imports_but_is_refused(monkeypatch):
 
     assert importlib.import_module("paddle.fluid.dygraph.nn").Linear is fluid.Linear
     assert not dygraph.enabled() and dygraph.no_grad(abs)(-1) == 1
-    for use in (Net, Net.forward, dygraph.guard, dygraph.to_variable, fluid.ComplexVariable):
+    for use in (Net().eval, Net.forward, dygraph.guard, dygraph.to_variable, fluid.ComplexVariable):
         with pytest.raises(UnsupportedError, match=r"(?s)belongs to dygraph.*use\(\)"):
             use()
     monkeypatch.setenv("PADDLE_TRAINER_ID", "3")

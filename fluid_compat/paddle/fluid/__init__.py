@@ -13,6 +13,7 @@ from .core import (
     Scope,
     XPUPlace,
     _Scope,
+    is_compiled_with_rocm,
     is_compiled_with_xpu,
 )
 from .data_feed_desc import DataFeedDesc

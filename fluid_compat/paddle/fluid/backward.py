@@ -8,9 +8,15 @@ from typing import Any
 from ...errors import located, user_origin
 from ...graph import OpRole, Variable, as_list
 from ...graph.backward import Backward
+from ...graph.names import GRAD, grad_var_name
 from ...graph.recompute import recompute
 
 __all__ = ["append_backward", "gradients"]
+_append_grad_suffix_ = grad_var_name
+
+
+def _strip_grad_suffix_(name: str) -> str:
+    return name.partition(GRAD)[0]
 
 
 def _listed(given: Any) -> list[Any]:
@@ -84,7 +90,7 @@ def gradients(
     backward = Backward(block, set(_names(no_grad_set, "no_grad_set")))
     for target, seed in zip(targets, seeds):
         if seed is not None and (seed.shape, seed.dtype) != (target.shape, target.dtype):
-            message = f"a target_gradient must be like its target:\n  {seed}\n  {target}"
+            message = f"a target_gradient must be like its target:\n  {seed!r}\n  {target!r}"
             raise ValueError(located(message, user_origin()))
         backward.seed(target, seed)
     found = backward.append(sources=[var.name for var in inputs])

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import enum
 from typing import Any
 
 from ...errors import located, user_origin
 from ...graph import Program, as_list
+from ...graph.enums import CoreEnum
 from ...runtime import CUDAPlace, Scope
 from ...runtime.parallel.gradients import Scaling, trains
 from ...runtime.parallel.replicas import Replicas
@@ -33,11 +33,14 @@ class ExecutionStrategy:
 class BuildStrategy:
     """Graph passes, which XLA chooses for itself, and how devices combine their gradients."""
 
-    class ReduceStrategy(enum.Enum):
+    class ReduceStrategy(CoreEnum):
         AllReduce = 0
         Reduce = 1
 
-    GradientScaleStrategy = Scaling
+    class GradientScaleStrategy(CoreEnum):
+        CoeffNumDevice = 0
+        One = 1
+        Customized = 2
 
     def __init__(self) -> None:
         self.reduce_strategy = self.ReduceStrategy.AllReduce
@@ -121,9 +124,8 @@ class CompiledProgram:
                 message = "a program with gradients needs a loss_name for data parallelism"
                 raise ValueError(located(message, user_origin()))
             self._join_trainers()
-            scaling = (
-                strategy.gradient_scale_strategy if self._loss_name else Scaling.CoeffNumDevice
-            )
+            asked = Scaling(strategy.gradient_scale_strategy.value)
+            scaling = asked if self._loss_name else Scaling.CoeffNumDevice
             copies = self._copies if shared is None else shared._copies
             self._replicas = Replicas(tuple(places), scaling, strategy.sync_batch_norm, copies)
         return self._replicas

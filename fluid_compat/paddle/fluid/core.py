@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 from typing import Any
 
 from ...errors import EOFException, FluidError
 from ...graph import OpRole
 from ...graph.names import EMPTY, GRAD
+from ...ops.base.schema import schema_of
 from ...runtime import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope
 from ...runtime.places import Place, gpus
 from ...values import VarType, numpy_dtype
-from .._missing import missing_name
+from .._missing import lazy_attributes
 from .._refusing import DYGRAPH, refused_class, refused_function
 from ._flags import Flags, settings
 
@@ -30,6 +32,7 @@ EnforceNotMet = FluidError
 Tensor = LoDTensor
 _Scope = Scope
 _OTHER_HOMES = ("formats.desc", "paddle.fluid.predictor", "paddle.fluid.ir_graph")
+__getattr__ = lazy_attributes(__name__, [f"fluid_compat.{home}" for home in _OTHER_HOMES])
 CUSTOM_OPS = (
     "compiled C++ ops need Paddle's runtime. Write each op as one JAX function, "
     "and add it with fluid_compat.register_op"
@@ -87,7 +90,32 @@ def is_compiled_with_xpu() -> bool:
     return False
 
 
-is_compiled_with_mkldnn = is_compiled_with_brpc = is_compiled_with_xpu
+is_compiled_with_mkldnn = is_compiled_with_brpc = is_compiled_with_rocm = is_compiled_with_xpu
+is_compiled_with_npu = is_compiled_with_mlu = is_compiled_with_ipu = is_compiled_with_xpu
+is_compiled_with_cinn = is_compiled_with_ascend = is_compiled_with_xpu
+
+
+def is_compiled_with_custom_device(device_type: str) -> bool:
+    """False: there are no plug-in devices."""
+    return False
+
+
+def is_compiled_with_dist() -> bool:
+    """True: jobs of several processes can run."""
+    return True
+
+
+def get_all_op_protos() -> list[bytes]:
+    """The serialised `OpProto` of each op."""
+    from .op import get_all_op_protos
+
+    return [message.SerializeToString() for message in get_all_op_protos()]
+
+
+def get_op_attrs_default_value(op_type: str | bytes) -> dict[str, Any]:
+    """The attributes that an op has unless it is given others."""
+    schema = schema_of(op_type.decode() if isinstance(op_type, bytes) else op_type)
+    return copy.deepcopy(schema.defaults) if schema else {}
 
 
 def size_of_dtype(dtype: VarType) -> int:
@@ -109,12 +137,8 @@ def save_op_compatible_info(program_desc: Any) -> bool:
     return True
 
 
+def init_devices(init_p2p: bool = False) -> None:
+    """Has no effect: devices start when they are first used."""
+
+
 save_op_version_info = save_op_compatible_info
-
-
-def __getattr__(name: str) -> Any:
-    for home in () if name.startswith("__") else _OTHER_HOMES:
-        module = importlib.import_module(f"fluid_compat.{home}")
-        if name in vars(module):
-            return getattr(module, name)
-    raise missing_name(__name__, name)

@@ -12,7 +12,7 @@ from fluid_compat.graph import Program, Variable, default_main_program
 from fluid_compat.paddle.reader.decorator import groups
 from fluid_compat.runtime import CUDAPlace, LoDTensor
 from fluid_compat.runtime.places import gpus
-from fluid_compat.values import Spec, numpy_dtype
+from fluid_compat.values import Spec, numpy_dtype, var_type
 
 __all__ = ["DataFeeder"]
 
@@ -119,6 +119,9 @@ class DataFeeder:
     def __init__(self, feed_list: Any, place: Any, program: Program | None = None) -> None:
         self._slots = [(var.name, var.spec) for var in variables_in(feed_list, program)]
         self.feed_names = [name for name, _ in self._slots]
+        self.feed_shapes = [spec.shape for _, spec in self._slots]
+        self.feed_dtypes = [var_type(spec.dtype) for _, spec in self._slots]
+        self.feed_lod_level = [spec.lod_level for _, spec in self._slots]
         self.place = place
 
     def feed(self, iterable: Iterable[Any]) -> Feed:

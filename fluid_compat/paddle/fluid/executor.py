@@ -27,6 +27,7 @@ from ...runtime.parallel.gradients import trains
 from ...runtime.parallel.job import release_servers
 from ...runtime.parallel.replicas import Replicas, involves_others
 from ...runtime.places import Place, device_of
+from .._missing import live_attribute
 from .compiler import CompiledProgram
 from .dataset.passes import FetchHandler, run_pass
 from .framework import _current_expected_place
@@ -38,15 +39,20 @@ _scope = Scope()
 
 def global_scope() -> Scope:
     """The Scope that Executors use unless they are given another."""
+    # Checked here and not in scope_guard, since scripts build layers under scope_guard("text").
+    if not isinstance(_scope, Scope):
+        message = f"this needs a fluid.Scope, but scope_guard was given {_scope!r:.60}"
+        raise TypeError(located(message, user_origin()))
     return _scope
 
 
 def _switch_scope(scope: Scope) -> Scope:
     global _scope
-    if not isinstance(scope, Scope):
-        raise TypeError(f"expected a fluid.Scope, not a {type(scope).__name__}")
     old, _scope = _scope, scope
     return old
+
+
+live_attribute(__name__, "g_scope", lambda: _scope, _switch_scope)
 
 
 @contextlib.contextmanager
@@ -69,7 +75,7 @@ def as_numpy(tensor: Any) -> Any:
 
 
 def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True) -> Any:
-    found = (scope or _scope).find_var(name)
+    found = (scope or global_scope()).find_var(name)
     if found is None:
         raise FeedError(f"the Scope has no {name!r}; only persistable variables outlive a run")
     return as_numpy(found.get_tensor()) if return_numpy else found.get_tensor()
@@ -180,7 +186,7 @@ class Executor:
             _split_fetches(fetch_list, names, ops)
         stream = None
         try:
-            scope, replicas = scope or _scope, None
+            scope, replicas = scope or global_scope(), None
             plain = program if type(program) is Program else _uncompiled(program)
             for prepare in plain.extras.get("before_run", {}).values():
                 prepare(scope)  # a 2.x schedule puts its learning rate there
@@ -237,7 +243,9 @@ class Executor:
         )
         reporting = debug, labels, print_period, fetch_handler
         try:
-            run_pass(step, _uncompiled(program), dataset, scope or _scope, thread, *reporting)
+            run_pass(
+                step, _uncompiled(program), dataset, scope or global_scope(), thread, *reporting
+            )
         except FluidError as error:
             raise without_our_frames(error)  # noqa: B904
 

@@ -17,12 +17,12 @@ from ...graph.defaults import (
     switch_main_program,
     switch_startup_program,
 )
-from ...graph.names import grad_var_name, name_scope
+from ...graph.names import EMPTY, GRAD, grad_var_name, name_scope
 from ...runtime.places import gpus
 from ...values import is_floating, numpy_dtype
 from ...values import var_type as convert_np_dtype_to_dtype_
 from .. import version
-from .._missing import lazy_attributes
+from .._missing import lazy_attributes, live_attribute
 from .._refusing import DYGRAPH, refused_class, refused_function
 from . import core, unique_name
 from ._flags import get_flags, set_flags
@@ -54,7 +54,10 @@ __all__ = [
     "switch_startup_program",
     "unique_name",
 ]
-__getattr__ = lazy_attributes(__name__, fallback=f"{__package__}.ir_graph")
+__getattr__ = lazy_attributes(__name__, [f"{__package__}.{name}" for name in ("ir_graph", "op")])
+live_attribute(__name__, "_main_program_", default_main_program, switch_main_program)
+live_attribute(__name__, "_startup_program_", default_startup_program, switch_startup_program)
+GRAD_VAR_SUFFIX, EMPTY_VAR_NAME = GRAD, EMPTY
 ComplexVariable = refused_class("ComplexVariable", DYGRAPH)
 ParamBase = refused_class("ParamBase", DYGRAPH)
 

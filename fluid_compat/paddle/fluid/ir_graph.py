@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ...graph import Operator, OpRole, Program, Variable
+from ...graph import Operator, OpRole, Program, Variable, as_list
 from ...graph.dataflow import reads, writes
 from .debugger import draw_block_graphviz
 from .layers._arguments import invalid
@@ -31,21 +31,26 @@ class IrNode:
     """A view of one op or variable. A variable is one node, however often it is written."""
 
     def __init__(self, node: Any) -> None:
-        self.node = node
+        self._target = node
+
+    @property
+    def node(self) -> IrNode:
+        """Paddle wrapped a C++ node, which had the same methods."""
+        return self
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, IrNode) and other.node is self.node
+        return isinstance(other, IrNode) and other._target is self._target
 
     def __hash__(self) -> int:
-        return id(self.node)
+        return id(self._target)
 
     id = __hash__
 
     def name(self) -> str:
-        return self.node.type if self.is_op() else self.node.name
+        return self._target.type if self.is_op() else self._target.name
 
     def is_op(self) -> bool:
-        return isinstance(self.node, Operator)
+        return isinstance(self._target, Operator)
 
     def is_var(self) -> bool:
         return not self.is_op()
@@ -54,76 +59,83 @@ class IrNode:
         return False
 
     def op(self) -> Any:
-        return self.node.desc
+        return self._target.desc
 
     var = op
+
+    def remove_input(self, node: IrNode) -> None:
+        """Has no effect: links follow from the ops' slots, and end when an op is removed."""
+
+    remove_output = remove_input
 
 
 class IrVarNode(IrNode):
     """A variable. `inputs` are the ops that write it, and `outputs` those that read it."""
 
     def persistable(self) -> bool:
-        return self.node.persistable
+        return self._target.persistable
 
     def type(self) -> Any:
-        return self.node.type
+        return self._target.type
 
     def dtype(self) -> Any:
-        return self.node.dtype
+        return self._target.dtype
 
     def shape(self) -> list[int]:
-        return list(self.node.shape)
+        return list(self._target.shape)
 
     def set_shape(self, shape: Sequence[int]) -> None:
         self.var().set_shape(shape)
 
     @property
     def inputs(self) -> list[IrOpNode]:
-        return [IrOpNode(op) for op in self.node.block.ops if self.name() in writes(op)]
+        return [IrOpNode(op) for op in self._target.block.ops if self.name() in writes(op)]
 
     @property
     def outputs(self) -> list[IrOpNode]:
-        return [IrOpNode(op) for op in self.node.block.ops if self.name() in reads(op)]
+        return [IrOpNode(op) for op in self._target.block.ops if self.name() in reads(op)]
 
 
 class IrOpNode(IrNode):
     """An op. `inputs` and `outputs` are its variables."""
 
     def input(self, name: str) -> list[str]:
-        return self.node.input(name)
+        return self._target.input(name)
 
     def output(self, name: str) -> list[str]:
-        return self.node.output(name)
+        return self._target.output(name)
 
     def input_arg_names(self) -> list[str]:
-        return self.node.input_arg_names
+        return self._target.input_arg_names
 
     def output_arg_names(self) -> list[str]:
-        return self.node.output_arg_names
+        return self._target.output_arg_names
 
     def rename_input(self, old_input_name: str, new_input_name: str) -> None:
-        self.node._rename_input(old_input_name, new_input_name)
+        self._target._rename_input(old_input_name, new_input_name)
 
     def rename_output(self, old_output_name: str, new_output_name: str) -> None:
-        self.node._rename_output(old_output_name, new_output_name)
+        self._target._rename_output(old_output_name, new_output_name)
 
     def set_type(self, new_type: str) -> None:
         self.op().set_type(new_type)
 
     def set_attr(self, name: str, val: Any) -> None:
-        self.node._set_attr(name, val)
+        self._target._set_attr(name, val)
+
+    _update_desc_attr = set_attr
 
     def _nodes(self, names: Iterable[str]) -> list[IrVarNode]:
-        variables = self.node.block.vars
+        variables = self._target.block.vars
         return [IrVarNode(variables[name]) for name in names if name in variables]
 
     @property
     def inputs(self) -> list[IrVarNode]:
-        return self._nodes(reads(self.node))
+        return self._nodes(reads(self._target))
 
     @property
     def outputs(self) -> list[IrVarNode]:
-        return self._nodes(writes(self.node))
+        return self._nodes(writes(self._target))
 
 
 class IrGraph:
@@ -173,7 +185,7 @@ class IrGraph:
         """Add an op, right after the last one that writes any of its inputs, bar optimizers."""
 
         def names(held: Any) -> list[str]:
-            return [node.name() for node in (held if isinstance(held, list) else [held])]
+            return [each if isinstance(each, str) else each.name() for each in as_list(held)]
 
         inputs, outputs = ({s: names(held) for s, held in d.items()} for d in (inputs, outputs))
         read = {name for held in inputs.values() for name in held}
@@ -190,7 +202,7 @@ class IrGraph:
     def link_to(self, node_in: IrNode, node_out: IrNode) -> None:
         """Check that the op names the variable, which is what links them."""
         op, var = (node_in, node_out) if node_in.is_op() else (node_out, node_in)
-        if var.name() not in (writes if op is node_in else reads)(op.node):
+        if var.name() not in (writes if op is node_in else reads)(op._target):
             raise invalid(
                 f"op {op.name()} has no slot for {var.name()!r}, so they cannot be linked"
             )
@@ -207,10 +219,40 @@ class IrGraph:
 
     def safe_remove_nodes(self, remove_nodes: Any) -> None:
         for node in [remove_nodes] if isinstance(remove_nodes, IrNode) else list(remove_nodes):
-            if node.is_op():
-                self._block._remove_op(node.node.idx)
-            else:
+            if node.is_op() and node._target in self._block.ops:
+                self._block._remove_op(node._target.idx)
+            elif node.is_var() and self._block.has_var(node.name()):
                 self._block._remove_var(node.name())
+
+    def _find_node_by_name(self, nodes: Iterable[IrNode], node_name: str) -> IrNode:
+        for node in nodes:
+            if node.name() == node_name:
+                return node
+        raise invalid(f"none of these nodes is called {node_name!r}")
+
+    def _update_desc_attr(self, desc: Any, name: str, val: Any) -> None:
+        desc._set_attr(name, val)
+
+    def has_circle(self) -> bool:
+        """False: the ops are a list."""
+        return False
+
+    def build_adjacency_list(self) -> dict[IrOpNode, set[IrOpNode]]:
+        """For each op, the ops whose results it reads."""
+        writer: dict[str, IrOpNode] = {}
+        sources = {}
+        for node in self.topology_sort():
+            sources[node] = {writer[name] for name in reads(node._target) if name in writer}
+            writer.update(dict.fromkeys(writes(node._target), node))
+        return sources
+
+    def create_var_node_from_desc(self, var_desc: Any) -> IrVarNode:
+        return IrVarNode(self._block._clone_variable(var_desc._target, False))
+
+    def create_op_node_from_desc(self, op_desc: Any) -> IrOpNode:
+        return self.create_op_node(
+            op_desc.type(), op_desc._target.attrs, op_desc.inputs(), op_desc.outputs()
+        )
 
     def resolve_hazard(self) -> None:
         """Ops keep their order here, so there is none to resolve."""

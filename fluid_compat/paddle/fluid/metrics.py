@@ -204,9 +204,9 @@ class Auc(MetricBase):
 
     def __init__(self, name: str | None, curve: str = "ROC", num_thresholds: int = 4095) -> None:
         super().__init__(name)
-        if curve not in ("ROC", "PR"):
+        if curve.upper() not in ("ROC", "PR"):
             raise ValueError(f'curve must be "ROC" or "PR", not {curve!r}')
-        self._curve, self._num_thresholds = curve, num_thresholds
+        self._curve, self._num_thresholds = curve.upper(), num_thresholds
         self._stat_pos, self._stat_neg = np.zeros((2, num_thresholds + 1))
 
     def reset(self) -> None:

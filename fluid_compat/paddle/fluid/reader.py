@@ -1,12 +1,13 @@
 """`DataLoader.from_generator` and `PyReader`: batches from a generator, made ahead of the step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from fluid_compat.errors import EOFException, FeedError, located, user_origin
 from fluid_compat.graph import default_main_program
-from fluid_compat.paddle.batch import batch
+from fluid_compat.paddle.batch import batch, checked_reader
 from fluid_compat.paddle.fluid.data_feeder import variables_in
 from fluid_compat.paddle.fluid.dataloader import BatchSampler
 from fluid_compat.paddle.fluid.dataloader.dataloader_iter import default_collate_fn, mapped_batches
@@ -19,6 +20,13 @@ __all__ = ["DataLoader", "PyReader", "default_collate_fn"]
 def keep_data_loader_order(*args: bool) -> bool | None:
     """Batches always keep their order here, so setting this changes nothing."""
     return None if args else True
+
+
+def _leading_fields(reader: Reader, count: int) -> Iterator[Any]:
+    for sample in reader():
+        # A bare array stays whole, so that it is reported and not cut to its first numbers.
+        has_fields = isinstance(sample, list | tuple | Iterator)
+        yield tuple(islice(sample, count)) if has_fields else sample
 
 
 class GeneratorLoader:
@@ -67,8 +75,9 @@ class GeneratorLoader:
     def set_sample_generator(
         self, reader: Reader, batch_size: int, drop_last: bool = True, places: Any = None
     ) -> "GeneratorLoader":
-        """Read from a generator of single samples, and batch them."""
-        return self.set_sample_list_generator(batch(reader, batch_size, drop_last), places)
+        """Read from a generator of single samples, and batch them. Spare fields are dropped."""
+        samples = partial(_leading_fields, checked_reader(reader), len(self.queue.slots))
+        return self.set_sample_list_generator(batch(samples, batch_size, drop_last), places)
 
     def _require(self, iterable: bool) -> None:
         if bool(self.iterable) != iterable:

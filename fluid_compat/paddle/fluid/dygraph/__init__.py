@@ -1,4 +1,4 @@
-"""Dygraph's names. Static projects often import them, so that works; using one is refused."""
+"""Dygraph's names, which static projects often import. Those that need eager mode are refused."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._missing import lazy_attributes
 from ..._refusing import DYGRAPH, refused_class, refused_function
+from .layers import Layer
 from .parallel import DataParallel, ParallelEnv, prepare_context
 
 # Paddle's modules. A name with a capital is a class.
@@ -23,7 +24,6 @@ _MODULES = {
     "dygraph_to_static": "ProgramTranslator",
     "jit": "TracedLayer declarative dygraph_to_static_func",
     "layer_object_helper": "LayerObjectHelper",
-    "layers": "Layer",
     "learning_rate_scheduler": """CosineDecay ExponentialDecay InverseTimeDecay LambdaDecay
         LearningRateDecay LinearLrWarmup MultiStepDecay NaturalExpDecay NoamDecay PiecewiseDecay
         PolynomialDecay ReduceLROnPlateau StepDecay""",
@@ -69,5 +69,11 @@ def _add_module(path: str, names: list[str]) -> None:
 
 for _path, _names in _MODULES.items():
     _add_module(_path, _names.split())
-__all__ = ["DataParallel", "ParallelEnv", "prepare_context", *" ".join(_MODULES.values()).split()]
+__all__ = [
+    "DataParallel",
+    "Layer",
+    "ParallelEnv",
+    "prepare_context",
+    *" ".join(_MODULES.values()).split(),
+]
 __getattr__ = lazy_attributes(__name__)

@@ -1,6 +1,12 @@
-"""`fluid.io`: saving, loading and feeding."""
+"""`fluid.io`: saving, loading and feeding.
+
+Tools replace functions here, such as `prepend_feed_ops`, to change what the others do. So the
+modules call each other through this package.
+"""
 
 from fluid_compat.formats import file_ops
+from fluid_compat.graph import Parameter
+from fluid_compat.paddle._missing import lazy_attributes
 from fluid_compat.paddle.batch import batch
 from fluid_compat.paddle.fluid import reader
 from fluid_compat.paddle.fluid.dataloader import BatchSampler, Dataset
@@ -59,3 +65,4 @@ __all__ = [
     "set_program_state",
     *decorator.__all__,
 ]
+__getattr__ = lazy_attributes(__name__, fallback="fluid_compat.paddle.fluid")

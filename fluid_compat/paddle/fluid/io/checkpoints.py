@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,19 +16,16 @@ from fluid_compat.formats.diagnosis import BadFileError, Kind, some
 from fluid_compat.formats.stored import Stored, Tensor, native
 from fluid_compat.formats.weights import read_arrays
 from fluid_compat.graph import Variable
+from fluid_compat.paddle.fluid import io
 from fluid_compat.paddle.fluid.io import state
-from fluid_compat.paddle.fluid.io.selection import (
-    declarations,
-    distinct,
-    is_belong_to_optimizer,
-    is_parameter,
-    is_persistable,
-    program_of,
-)
+from fluid_compat.paddle.fluid.io.selection import declarations, distinct, program_of
 from fluid_compat.runtime import LoDTensor
 from fluid_compat.runtime.tensor import readable
 
-_PARTS = {".pdparams": is_parameter, ".pdopt": is_belong_to_optimizer}
+
+def _parts() -> dict[str, Callable[[Variable], bool]]:
+    """Each file of a checkpoint, and the test for its variables."""
+    return {".pdparams": io.is_parameter, ".pdopt": io.is_belong_to_optimizer}
 
 
 def _warn(message: str) -> None:
@@ -46,7 +43,9 @@ def save(program: Any, model_path: Any) -> None:
         message = f"model_path is a folder and a prefix, such as '{prefix / 'model'}'"
         raise BadFileError(located(f"{message}, not only a folder.", user_origin()))
     writers: dict[str, folders.Writer] = {}
-    parts = {end: distinct(filter(belongs, program.list_vars())) for end, belongs in _PARTS.items()}
+    parts = {
+        end: distinct(filter(belongs, program.list_vars())) for end, belongs in _parts().items()
+    }
     values = state.held([variable for part in parts.values() for variable in part])
     for suffix, part in parts.items():
         writers[prefix.name + suffix] = partial(_pickle, values, [each.name for each in part])
@@ -82,7 +81,7 @@ def load(
     program, path = program_of(program), state.path_of(model_path, "model_path")
     variables, weights = distinct(program.list_vars()), {}
     if prefix := _pickled_prefix(path):
-        for suffix, belongs in _PARTS.items():
+        for suffix, belongs in _parts().items():
             if wanted := declarations(filter(belongs, variables)):
                 file = Path(f"{prefix}{suffix}")
                 if not file.exists():
@@ -98,10 +97,10 @@ def load(
             weights = declared.in_separate_files(path, declarations(present))
         else:
             stored = layouts.find(path).weights
-            lasting = list(filter(is_persistable, variables))
+            lasting = list(filter(io.is_persistable, variables))
             present = [variable for variable in lasting if variable.name in stored]
             weights = declared.among(stored, declarations(present or lasting), path)
-        if left := [v.name for v in variables if is_parameter(v) and v.name not in weights]:
+        if left := [v.name for v in variables if io.is_parameter(v) and v.name not in weights]:
             _warn(f"'{path}' lacks the parameters {some(left)}, which keep their values.")
     state.put(weights)
 
@@ -129,7 +128,7 @@ def load_program_state(
 def set_program_state(program: Any, state_dict: Mapping[str, Any]) -> None:
     """Give the program's persistable variables the values that the dict has for them."""
     weights = {}
-    for wanted in declarations(filter(is_persistable, program_of(program).list_vars())):
+    for wanted in declarations(filter(io.is_persistable, program_of(program).list_vars())):
         if wanted.name in state_dict:
             array = native(np.array(state_dict[wanted.name]))
             if mismatch := wanted.mismatch(array.shape, array.dtype):

@@ -1,7 +1,7 @@
 """A pruned program, saved with its weights."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from fluid_compat.graph import Program, Variable, names
 from fluid_compat.graph.dataflow import reads, writes
 from fluid_compat.ops import lookup
 from fluid_compat.ops.base.schema import schema_of
-from fluid_compat.paddle.fluid.io import state
-from fluid_compat.paddle.fluid.io.selection import distinct, is_persistable, program_of
+from fluid_compat.paddle.fluid import io
+from fluid_compat.paddle.fluid.io import state, variables
+from fluid_compat.paddle.fluid.io.selection import distinct, program_of
 from fluid_compat.runtime import Scope
 from fluid_compat.values import VarType
 
@@ -48,7 +49,7 @@ def append_fetch_ops(
 
 
 def _listed(given: Any, kind: type, what: str) -> list[Any]:
-    items = list(given) if isinstance(given, list | tuple) else [given]
+    items = [given] if isinstance(given, kind) or not isinstance(given, Iterable) else list(given)
     if not all(isinstance(item, kind) for item in items):
         message = f"{what} must be a list of {'names' if kind is str else 'Variables'}"
         raise ValueError(located(f"{message}, not {given!r:.100}", user_origin()))
@@ -82,8 +83,8 @@ def for_deployment(program: Program, feeds: Any, targets: Any) -> tuple[Program,
     feeds = _listed(feeds, str, "feeded_var_names")
     program, outputs = _with_outputs(program, targets)
     program = program._prune_with_input(feeds, outputs)._inference_optimize()
-    prepend_feed_ops(program, feeds)
-    append_fetch_ops(program, outputs)
+    io.prepend_feed_ops(program, feeds)
+    io.append_fetch_ops(program, outputs)
     _warn_of_trouble(program)
     return program, outputs
 
@@ -119,8 +120,8 @@ def save_model(
     folder: Path, program: Program, model: str, params: str | None, with_weights: bool = True
 ) -> None:
     """Write a program and its weights, all together or not at all."""
-    variables = distinct(filter(is_persistable, program.list_vars())) if with_weights else []
-    writers = state.writers(variables, params)
+    weights = distinct(filter(io.is_persistable, program.list_vars())) if with_weights else []
+    writers = state.writers(weights, params)
     if model in writers:
         raise BadFileError(f"'{folder / model}' cannot hold both the program and weights.")
     data = program.desc.serialize_to_string()
@@ -147,12 +148,19 @@ def save_inference_model(
         program, outputs = _with_outputs(program, target_vars)
         model += ".main_program"
     params = params_filename and os.path.basename(params_filename)
-    save_model(folder, program, model, params or None, not program_only)
+    own_saver = not program_only and variables.is_replaced("save_persistables", "save_vars")
+    save_model(folder, program, model, params or None, not program_only and not own_saver)
+    if own_saver:
+        io.save_persistables(executor, os.fspath(folder), program, params)
     return outputs
 
 
 def load_model(
-    model: Source, params: Source | None, scope: Scope | None = None, folder: Path | None = None
+    model: Source,
+    params: Source | None,
+    scope: Scope | None = None,
+    folder: Path | None = None,
+    with_weights: bool = True,
 ) -> list[Any]:
     """Load a program, and its weights from `params` or from a file each in `folder`."""
     if isinstance(model, Path):
@@ -162,7 +170,7 @@ def load_model(
             hint = f"The folder holds {listing}; name the program's file if it is one of these."
             raise diagnosis.missing(model, hint)
     message = programs.read(model) if isinstance(model, Path) else programs.parse(model)
-    wanted = programs.weights(message)
+    wanted = programs.weights(message) if with_weights else []
     if params is not None and wanted:
         weights = declared.in_combined_file(params, wanted)
     elif folder is not None or not wanted:
@@ -186,11 +194,20 @@ def load_inference_model(
     pserver_endpoints: Any = None,
 ) -> list[Any]:
     """Load weights into the Scope, and return `[program, fed names, output Variables]`."""
-    if pserver_endpoints:
-        raise UnsupportedError("pserver_endpoints is not supported: there are no parameter servers")
+    own_loader = variables.is_replaced("load_persistables", "load_vars")
+    model: Source
     if dirname is None and isinstance(model_filename, bytes):
-        return load_model(model_filename, params_filename)
-    folder = state.path_of(dirname, "dirname")
-    model = folder / os.path.basename(model_filename or "__model__")
-    params = folder / os.path.basename(params_filename) if params_filename else None
-    return load_model(model, params, folder=folder)
+        folder, model, params = None, model_filename, params_filename
+    else:
+        folder = state.path_of(dirname, "dirname")
+        params_filename = os.path.basename(params_filename) if params_filename else None
+        model = folder / os.path.basename(model_filename or "__model__")
+        params = params_filename and folder / params_filename
+    loaded = load_model(model, params, folder=folder, with_weights=not own_loader)
+    # Paddle uses the endpoints only to redirect the ops that read a table from a server.
+    if pserver_endpoints and any(op.attrs.get("epmap") for op in loaded[0].global_block().ops):
+        message = "pserver_endpoints is not supported: a loaded model cannot read a remote table"
+        raise UnsupportedError(located(message, user_origin()))
+    if own_loader:
+        io.load_persistables(executor, dirname, loaded[0], params_filename)
+    return loaded

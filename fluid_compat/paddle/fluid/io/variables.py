@@ -1,7 +1,7 @@
 """`save_vars`, `load_vars` and their kin: a tensor file for each variable, or one for all."""
 
-import io
 from collections.abc import Callable, Iterable
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,16 @@ import numpy as np
 from fluid_compat.errors import warn_once
 from fluid_compat.formats import declared
 from fluid_compat.graph import Variable
+from fluid_compat.paddle.fluid import io
 from fluid_compat.paddle.fluid.io import state
-from fluid_compat.paddle.fluid.io.selection import (
-    declarations,
-    distinct,
-    is_parameter,
-    is_persistable,
-    program_of,
-)
+from fluid_compat.paddle.fluid.io.selection import declarations, distinct, program_of
 
 Predicate = Callable[[Variable], Any]
+
+
+def is_replaced(*names: str) -> bool:
+    """Whether the script has put a function of its own in `fluid.io` under any of these names."""
+    return any(getattr(io, name) is not globals()[name] for name in names)
 
 
 def _chosen(
@@ -48,7 +48,7 @@ def save_vars(
     if not chosen:
         return None
     if dirname is None and filename is None:
-        state.writer(chosen)(memory := io.BytesIO())
+        state.writer(chosen)(memory := BytesIO())
         return memory.getvalue()
     folder = state.path_of(dirname or "", "dirname")
     if filename is None:
@@ -63,14 +63,18 @@ def save_params(
     executor: Any, dirname: Any, main_program: Any = None, filename: Any = None
 ) -> bytes | None:
     """Save the Parameters, without the optimizer's state."""
-    return save_vars(executor, dirname, main_program, None, is_parameter, filename)
+    return io.save_vars(
+        executor, dirname, main_program=main_program, predicate=io.is_parameter, filename=filename
+    )
 
 
 def save_persistables(
     executor: Any, dirname: Any, main_program: Any = None, filename: Any = None
 ) -> bytes | None:
     """Save all that training needs to resume."""
-    return save_vars(executor, dirname, main_program, None, is_persistable, filename)
+    return io.save_vars(
+        executor, dirname, main_program=main_program, predicate=io.is_persistable, filename=filename
+    )
 
 
 def load_vars(
@@ -99,14 +103,18 @@ def load_params(
     executor: Any, dirname: Any, main_program: Any = None, filename: Any = None
 ) -> None:
     """Load the Parameters, leaving the optimizer's state and the learning rate alone."""
-    load_vars(executor, dirname, main_program, None, is_parameter, filename)
+    io.load_vars(
+        executor, dirname, main_program=main_program, predicate=io.is_parameter, filename=filename
+    )
 
 
 def load_persistables(
     executor: Any, dirname: Any, main_program: Any = None, filename: Any = None
 ) -> None:
     """Load all that `save_persistables` saved, the learning rate included."""
-    load_vars(executor, dirname, main_program, None, is_persistable, filename)
+    io.load_vars(
+        executor, dirname, main_program=main_program, predicate=io.is_persistable, filename=filename
+    )
 
 
 def get_parameter_value(para: Variable, executor: Any) -> np.ndarray:

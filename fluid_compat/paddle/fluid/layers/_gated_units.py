@@ -9,7 +9,7 @@ from typing import Any
 from .... import bugs
 from ....graph import Parameter, Variable, names
 from .. import layers
-from ..layer_helper import LayerHelper
+from ..dygraph.layers import Layer
 from ..param_attr import ParamAttr
 from ._arguments import invalid
 
@@ -32,7 +32,7 @@ def blend(mask: Variable, where_one: Variable, where_zero: Variable) -> Variable
     )
 
 
-class _Unit:
+class _Unit(Layer):
     """Makes its parameters at the first call, which shows the input's width."""
 
     def __init__(
@@ -41,40 +41,21 @@ class _Unit:
         if param_attr is False or bias_attr is False:
             raise invalid(f"{type(self).__name__} needs both its weight and its bias")
         names.generate(name_scope)  # Paddle spends a number here, which later names show
-        name = names.generate(f"{name_scope}/{type(self).__name__}")
-        self._helper = LayerHelper(name_scope, name=name)
-        self._hidden_size, self._dtype = hidden_size, dtype
-        self._param_attr, self._bias_attr = param_attr, bias_attr
-        self._parameters: list[Parameter] = []
+        super().__init__(f"{name_scope}/{type(self).__name__}", dtype)
+        self._hidden_size, self._param_attr, self._bias_attr = hidden_size, param_attr, bias_attr
 
-    def full_name(self) -> str:
-        return self._helper.name
-
-    def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
-        return list(self._parameters)
-
-    def __call__(self, *inputs: Variable, **named: Variable) -> Any:
-        return self.forward(*inputs, **named)
-
-    forward: Callable[..., Any]
-
-    def _built(self, input: Variable, gates: dict[str, int]) -> list[Parameter]:
+    def _weights(self, input: Variable, gates: dict[str, int]) -> list[Parameter]:
         """The weights and then the biases, given each projection's suffix and number of gates."""
-        if not self._parameters:
+        if not self.parameters():
             if input.shape[-1] <= 0:
                 raise invalid(f"the input's width must be known, but its shape is {input.shape}")
             rows = input.shape[-1] + self._hidden_size
             for attr, leading in ((self._param_attr, [rows]), (self._bias_attr, [])):
-                self._parameters += [
-                    self._helper.create_parameter(
-                        suffixed(attr, suffix),
-                        [*leading, count * self._hidden_size],
-                        self._dtype,
-                        is_bias=not leading,
-                    )
-                    for suffix, count in gates.items()
-                ]
-        return self._parameters
+                for suffix, count in gates.items():
+                    shape, named = [*leading, count * self._hidden_size], suffixed(attr, suffix)
+                    made = self.create_parameter(shape, named, self._dtype, is_bias=not leading)
+                    self.add_parameter(suffix + ("_weight" if leading else "_bias"), made)
+        return self.parameters()
 
 
 def _projected(input: Variable, hidden: Variable, weight: Variable, bias: Variable) -> Variable:
@@ -104,7 +85,7 @@ class BasicLSTMUnit(_Unit):
         self, input: Variable, pre_hidden: Variable, pre_cell: Variable
     ) -> tuple[Variable, Variable]:
         """The next hidden state and cell."""
-        gates = _projected(input, pre_hidden, *self._built(input, {"": 4}))
+        gates = _projected(input, pre_hidden, *self._weights(input, {"": 4}))
         admit, candidate, forget, emit = layers.split(gates, 4, dim=1)
         kept = pre_cell * layers.sigmoid(forget + float(self._forget_bias))
         cell = kept + layers.sigmoid(admit) * layers.tanh(candidate)
@@ -130,7 +111,7 @@ class BasicGRUUnit(_Unit):
 
     def forward(self, input: Variable, pre_hidden: Variable) -> Variable:
         """The next hidden state."""
-        parameters = self._built(input, {"_gate": 2, "_candidate": 1})
+        parameters = self._weights(input, {"_gate": 2, "_candidate": 1})
         gates = self._gate_activation(_projected(input, pre_hidden, *parameters[::2]))
         reset, update = layers.split(gates, 2, dim=1)
         candidate = self._activation(_projected(input, reset * pre_hidden, *parameters[1::2]))

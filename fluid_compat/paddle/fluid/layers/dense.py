@@ -76,8 +76,9 @@ def look_up(
     is_distributed: bool,
 ) -> Variable:
     table = helper.create_parameter(helper.param_attr, size, dtype)
+    # No id can equal a padding_idx outside the table, so it pads nothing.
     if padding_idx is not None and not -size[0] <= padding_idx < size[0]:
-        raise invalid(f"padding_idx {padding_idx} is outside a table of {size[0]} rows")
+        padding_idx = None
     attrs = {
         "is_sparse": is_sparse,
         "is_distributed": is_distributed,

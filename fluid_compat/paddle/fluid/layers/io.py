@@ -8,6 +8,7 @@ from fluid_compat.errors import EOFException, FeedError, located, user_origin
 from fluid_compat.graph import Block, Variable, default_main_program, default_startup_program, names
 from fluid_compat.graph.variable import static_shape
 from fluid_compat.paddle._missing import lazy_attributes
+from fluid_compat.paddle.batch import checked_reader
 from fluid_compat.paddle.fluid.data_feeder import collate, variables_in
 from fluid_compat.paddle.reader.prefetch import Prefetcher
 from fluid_compat.runtime import LoDTensor
@@ -73,10 +74,7 @@ class BatchQueue:
         self._staged: Prefetcher | None = None
 
     def _use(self, reader: Reader, convert: Callable[..., list[LoDTensor]]) -> None:
-        if not callable(reader):
-            message = "a reader takes a function that returns batches: pass `f`, not `f()`"
-            raise TypeError(located(message, user_origin()))
-        self._source = partial(_converted, reader, partial(convert, self.slots))
+        self._source = partial(_converted, checked_reader(reader), partial(convert, self.slots))
 
     def use_batches(self, reader: Reader, places: Any = None) -> None:
         """Read from a generator that yields one array for each slot."""

@@ -36,6 +36,7 @@ __all__ = [
 
 
 def declare_input(name: str, shape: Any, dtype: Any, lod_level: int, **options: Any) -> Variable:
+    name = name.decode() if isinstance(name, bytes) else name
     if not isinstance(name, str) or not isinstance(shape, list | tuple):
         raise invalid("data takes a name, then a shape as a list or a tuple", TypeError)
     return LayerHelper("data", name=name).create_global_variable(

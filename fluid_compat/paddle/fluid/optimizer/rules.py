@@ -35,6 +35,11 @@ class _OneOp(Optimizer):
     options: dict[str, str] = {}
     takes_rate = True
 
+    def __init_subclass__(cls) -> None:
+        # Legacy subclasses name an accumulator by a constant, such as `_moment1_acc_str`.
+        for state in vars(cls).get("states", ()):
+            setattr(cls, f"_{state.name.strip('_').removesuffix('_acc')}_acc_str", state.name)
+
     def _create_accumulators(self, block: Block, parameters: list[Variable]) -> None:
         for parameter in parameters:
             for state in self.states:

@@ -1,11 +1,12 @@
 """A predictor's settings. Most choose among Paddle's engines, and XLA replaces them all."""
 
-import enum
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from fluid_compat.errors import UnsupportedError, located, user_origin
+from fluid_compat.graph.enums import CoreEnum
 
 # Each getter's first value, and the method that sets it (with no argument, to True).
 _SETTINGS = {
@@ -21,10 +22,11 @@ _SETTINGS = {
     "use_gpu": (False, None),
     "gpu_device_id": (0, None),
     "memory_pool_init_size_mb": (100, None),
+    "fraction_of_gpu_memory_for_pool": (0.0, None),
     "tensorrt_engine_enabled": (False, None),
     "lite_engine_enabled": (False, None),
 }
-_WITHOUT_EFFECT = """delete_pass disable_mkldnn enable_glog_info enable_memory_optim
+_WITHOUT_EFFECT = """disable_mkldnn enable_glog_info enable_memory_optim
     enable_new_executor enable_profile set_mkldnn_cache_capacity set_mkldnn_op set_optim_cache_dir
     set_trt_dynamic_shape_info switch_ir_debug"""
 _REFUSED = """enable_lite_engine enable_mkldnn_bfloat16 enable_mkldnn_int8 enable_quantizer
@@ -36,12 +38,37 @@ def _refuse(what: str) -> None:
     raise UnsupportedError(located(message, user_origin()))
 
 
-class Precision(enum.IntEnum):
+class Precision(CoreEnum):
     """The precisions that an engine can be asked for."""
 
     Float32 = 0
     Int8 = 1
     Half = 2
+
+
+class PassBuilder:
+    """The names of graph passes, none at first. XLA optimises the model, so none of them runs."""
+
+    def __init__(self) -> None:
+        self._names: list[str] = []
+
+    def all_passes(self) -> list[str]:
+        return list(self._names)
+
+    def set_passes(self, names: Iterable[str]) -> None:
+        self._names = list(names)
+
+    def append_pass(self, name: str) -> None:
+        self._names.append(name)
+
+    def insert_pass(self, index: int, name: str) -> None:
+        self._names.insert(index, name)
+
+    def delete_pass(self, name: str) -> None:
+        self._names = [other for other in self._names if other != name]
+
+    def turn_on_debug(self) -> None:
+        """Paddle drew the graph after each pass. There is nothing to draw."""
 
 
 class AnalysisConfig:
@@ -53,6 +80,7 @@ class AnalysisConfig:
     def __init__(self, *model: Any) -> None:
         self._values: dict[str, Any] = {name: first for name, (first, _) in _SETTINGS.items()}
         self._buffers: tuple[bytes, bytes] | None = None
+        self._passes = PassBuilder()
         if model and isinstance(model[0], AnalysisConfig):
             self._values, self._buffers = dict(model[0]._values), model[0]._buffers
         elif model:
@@ -94,12 +122,21 @@ class AnalysisConfig:
         use_static: bool = False,
         use_calib_mode: bool = True,
     ) -> None:
-        """Accepted for float32, and XLA runs the model as always."""
-        self._require_float32(precision_mode)
+        """Accepted for float32, and XLA runs the model as always. A CPU config ignores it."""
+        if self._values["use_gpu"]:
+            self._require_float32(precision_mode)
 
     def _require_float32(self, precision_mode: int) -> None:
         if precision_mode != Precision.Float32:
             _refuse(f"precision_mode={Precision(precision_mode).name}")
+
+    def pass_builder(self) -> PassBuilder:
+        """The list of graph passes."""
+        return self._passes
+
+    def delete_pass(self, name: str) -> None:
+        """Take a pass off that list."""
+        self._passes.delete_pass(name)
 
     def to_native_config(self) -> "NativeConfig":
         """The same settings as a NativeConfig."""

@@ -68,28 +68,27 @@ class AnalysisPredictor:
         twin._own_state()
         return twin
 
-    def _run(self, feed: Mapping[str, LoDTensor]) -> list[LoDTensor]:
-        return run_program(self._program, self._scope, self._place, feed, self._fetches, False)
+    def _run(self, feed: Mapping[str, LoDTensor]) -> None:
+        names = list(self._outputs)
+        results = run_program(self._program, self._scope, self._place, feed, names, False)
+        for tensor, result in zip(self._outputs.values(), results):
+            tensor.copy_from_cpu(np.asarray(result.value))
+            tensor.set_lod(result.lod())
 
     def run(self, inputs: Sequence[PaddleTensor]) -> list[PaddleTensor]:
         """Run on tensors given in the model's order, or by name if the config says so."""
-        names = [tensor.name for tensor in inputs] if self._by_name else self._feeds
+        given = [tensor.name for tensor in inputs]
+        names = given if self._by_name and any(given) else self._feeds
         if len(inputs) != len(self._feeds) or set(names) != set(self._feeds):
-            given = [tensor.name for tensor in inputs]
             message = f"the model takes the inputs {self._feeds}, but was given {given}"
             raise FeedError(located(message, user_origin()))
-        results = self._run({name: tensor._as_feed() for name, tensor in zip(names, inputs)})
-        return [
-            PaddleTensor(result.value, name, result.lod(), copy=False)
-            for name, result in zip(self._fetches, results)
-        ]
+        self._run({name: tensor._as_feed() for name, tensor in zip(names, inputs)})
+        outputs = [self._outputs[name] for name in self._fetches]
+        return [PaddleTensor(out._values(), out.name(), out.lod(), copy=False) for out in outputs]
 
     def zero_copy_run(self) -> bool:
         """Run on the input tensors' data, and fill the output tensors."""
-        results = self._run({name: tensor._as_feed() for name, tensor in self._inputs.items()})
-        for name, result in zip(self._fetches, results):
-            self._outputs[name].copy_from_cpu(np.asarray(result.value))
-            self._outputs[name].set_lod(result.lod())
+        self._run({name: tensor._as_feed() for name, tensor in self._inputs.items()})
         return True
 
     def get_input_names(self) -> list[str]:
@@ -105,7 +104,9 @@ class AnalysisPredictor:
         return _named(self._inputs, name, "input")
 
     def get_output_tensor(self, name: str) -> ZeroCopyTensor:
-        """The output of this name."""
+        """The output of this name. Any other variable is filled by the runs from now on."""
+        if name not in self._outputs and self._program.global_block().has_var(name):
+            self._outputs[name] = ZeroCopyTensor(name)
         return _named(self._outputs, name, "output")
 
     def get_input_tensor_shape(self) -> dict[str, list[int]]:

@@ -1,6 +1,5 @@
 """What goes into a predictor and comes out of it."""
 
-import enum
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from fluid_compat.errors import FeedError, located, user_origin
+from fluid_compat.graph.enums import CoreEnum
 from fluid_compat.runtime import LoDTensor
 
 
-class PaddleDType(enum.IntEnum):
+class PaddleDType(CoreEnum):
     """A predictor tensor's dtype. Paddle 1.8 has the first three."""
 
     FLOAT32 = 0

@@ -12,8 +12,18 @@ from fluid_compat.formats.proto import (
     VarType,
     Version,
 )
+from fluid_compat.paddle.fluid.op import OpProto
 
-__all__ = ["AttrType", "BlockDesc", "OpDesc", "ProgramDesc", "VarDesc", "VarType", "Version"]
+__all__ = [
+    "AttrType",
+    "BlockDesc",
+    "OpDesc",
+    "OpProto",
+    "ProgramDesc",
+    "VarDesc",
+    "VarType",
+    "Version",
+]
 
 AttrType = EnumTypeWrapper(DESCRIPTOR.enum_types_by_name["AttrType"])
 globals().update(ATTR_TYPES)

@@ -1,0 +1,51 @@
+"""A `dygraph.Layer` that holds static code. The names are Paddle 1.8.5's."""
+
+import numpy as np
+
+from fluid_compat import fluid
+
+L = fluid.layers
+
+
+class MLPBlock(fluid.dygraph.Layer):
+    def __init__(self):
+        super().__init__()
+        self.w = self.create_parameter([2], default_initializer=fluid.initializer.Constant(3.0))
+
+    def forward(self, x):
+        return x * self.w
+
+
+class Net(fluid.dygraph.Layer):
+    def __init__(self):
+        super().__init__("net")
+        self.first = MLPBlock()
+        self.again = self.first
+        self.add_sublayer("second", MLPBlock())
+        self.b = self.create_parameter([2], is_bias=True)
+
+    def forward(self, x):
+        return self.second(self.first(x)) + self.b
+
+
+def test_parameters_have_paddles_names_and_order():
+    net = Net()
+    assert [(path, parameter.name) for path, parameter in net.named_parameters()] == [
+        ("b", "net_0.b_0"),
+        ("first.w", "mlp_block_0.w_0"),
+        ("second.w", "mlp_block_1.w_0"),
+    ]
+    assert [layer.full_name() for layer in net.sublayers()] == ["mlp_block_0", "mlp_block_1"]
+    assert net.parameters(include_sublayers=False) == [net.b]
+
+
+def test_calling_builds_a_graph_through_the_hooks(exe):
+    net, x = Net(), fluid.data("x", [2])
+    net.register_forward_pre_hook(lambda layer, inputs: inputs[0] + 1)
+    hook = net.register_forward_post_hook(lambda layer, inputs, output: output * -1)
+    hooked = net(x)
+    hook.remove()
+    plain = net(x)
+    exe.run(fluid.default_startup_program())
+    found = exe.run(None, {"x": np.float32([0, 1])}, [hooked, plain])
+    assert np.array(found).tolist() == [[-9, -18], [9, 18]]
