@@ -11,7 +11,7 @@ from ...graph import OpRole
 from ...graph.names import EMPTY, GRAD
 from ...ops.base.schema import schema_of
 from ...runtime import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope
-from ...runtime.places import Place, gpus
+from ...runtime.places import Place, gpus, has_cuda
 from ...values import VarType, numpy_dtype
 from .._missing import lazy_attributes
 from .._refusing import DYGRAPH, refused_class, refused_function
@@ -65,8 +65,8 @@ class op_proto_and_checker_maker:
 
 
 def is_compiled_with_cuda() -> bool:
-    """Whether JAX sees a GPU."""
-    return bool(gpus())
+    """Whether JAX sees a GPU, or `run --cpu-as-gpu` was given."""
+    return has_cuda()
 
 
 def get_cuda_device_count() -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -66,6 +67,8 @@ def stop_profiler(sorted_key: str | None = None, profile_path: Any = DEFAULT_PAT
         return
     observers.remove(timings)
     print(_report(timings, sorted_key))
+    if profile_path == DEFAULT_PATH and os.name == "nt":
+        profile_path = os.path.join(tempfile.gettempdir(), "profile")
     with open(profile_path, "w", encoding="utf-8") as file:
         json.dump(timings.trace(), file)
     print(f"The trace is in {os.fspath(profile_path)}")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ....systems import can_fork
 from ...reader.workers import multiprocess_reader
 
 
@@ -29,7 +30,7 @@ def mapped_batches(
             start_worker(worker)
         return map(load, batches[worker::workers])
 
-    if not workers:
+    if not workers or not can_fork():
         yield from map(load, batches)
         return
     with ExitStack() as stack:

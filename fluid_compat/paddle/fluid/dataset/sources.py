@@ -13,8 +13,11 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any, NamedTuple
 
 from ....errors import PACKAGE, FeedError
+from ....systems import end_group
 
 _REMOTE = ("hdfs:", "afs:")
+# The statuses of a command, and of its shell, whose reader has left. Windows has no such signal.
+_BROKEN_PIPE = (-signal.SIGPIPE, 128 + signal.SIGPIPE) if hasattr(signal, "SIGPIPE") else ()
 
 
 class Line(NamedTuple):
@@ -45,16 +48,15 @@ def _environment() -> dict[str, str]:
 @contextlib.contextmanager
 def _output_of(command: str, stdin: Any, path: str) -> Iterator[IO[bytes]]:
     """Its output. Leaving early ends the command, with whatever it has started."""
-    options: dict[str, Any] = {"shell": True, "env": _environment(), "process_group": 0}
+    options: dict[str, Any] = {"shell": True, "env": _environment(), "start_new_session": True}
     with subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, **options) as process:
         assert process.stdout is not None
         try:
             yield process.stdout
         except BaseException:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            end_group(process)
             raise
-    if process.returncode not in (0, -signal.SIGPIPE, 128 + signal.SIGPIPE):
+    if process.returncode not in (0, *_BROKEN_PIPE):
         raise FeedError(f"{command!r} ended with status {process.returncode} while reading {path}")
 
 
