@@ -9,7 +9,9 @@ import zipfile
 
 import pytest
 
+from fluid_compat import fluid
 from fluid_compat.cli import main
+from fluid_compat.conform.recorder.launch import RunCounts
 from fluid_compat.sandbox import view
 from fluid_compat.sandbox.confine import OVERLAY
 from tests.conform.test_sandbox import require_means
@@ -189,6 +191,32 @@ def test_the_samples_conform_to_real_paddle(conform, samples, project, name, run
     assert result["verdict"] == "conforms"
     assert [len(program["runs"]) for program in result["programs"]] == runs
     assert not os.listdir(project)
+
+
+def test_runs_are_counted_across_edits_and_across_copies():
+    edited, counts = fluid.Program(), RunCounts()
+    for content in (0, 1, 2):
+        counts.add(edited, content)
+        counts.add(fluid.Program(), 9)
+    assert counts.of(edited, 3) == counts.of(fluid.Program(), 9) == 3
+    assert counts.of(fluid.Program(), 4) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not REAL, reason="FLUID_COMPAT_REFERENCE names no Python with real Paddle")
+def test_steps_stops_a_script_that_exports_at_each_step(conform, project):
+    (project / "train.py").write_text(
+        "import numpy as np, paddle.fluid as fluid\n"
+        "y = fluid.layers.fc(fluid.data('x', [None, 2]), 1)\n"
+        "exe = fluid.Executor(fluid.CPUPlace())\n"
+        "exe.run(fluid.default_startup_program())\n"
+        "for _ in range(9):\n"
+        "    exe.run(feed={'x': np.ones((1, 2), 'float32')}, fetch_list=[y])\n"
+        "    fluid.io.save_inference_model('model', ['x'], [y], exe)\n"
+    )
+    result = conform("--reference", REAL, "--steps", "2", "train.py")
+    assert result["verdict"] == "conforms"
+    assert sum(len(program["runs"]) for program in result["programs"]) == 3
 
 
 def test_where_files_cannot_be_protected_it_takes_a_flag(on_empty_paddle, project, monkeypatch):

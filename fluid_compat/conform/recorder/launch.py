@@ -9,6 +9,7 @@ import os
 import random
 import sys
 import threading
+import weakref
 from typing import Any, Callable, Iterable, NoReturn
 
 import numpy as np
@@ -19,6 +20,24 @@ FILE_OPS = frozenset({"load", "load_combine", "save", "save_combine"})
 def only_moves_files(op_types: Iterable[str]) -> bool:
     """Paddle saves and loads by running a program, and we do not. Neither side counts such runs."""
     return set(op_types) <= FILE_OPS | {"feed", "fetch"}
+
+
+class RunCounts:
+    """How often each program has run, by its content and by the object that held it.
+
+    A copy has the same content. An export adds an op, and leaves the object the same.
+    """
+
+    def __init__(self) -> None:
+        self._of_content: dict[int, int] = {}
+        self._of_object: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+    def of(self, program: Any, content: int) -> int:
+        return max(self._of_content.get(content, 0), self._of_object.get(program, 0))
+
+    def add(self, program: Any, content: int) -> None:
+        self._of_content[content] = self._of_content.get(content, 0) + 1
+        self._of_object[program] = self._of_object.get(program, 0) + 1
 
 
 def seed() -> None:

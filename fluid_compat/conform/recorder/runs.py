@@ -14,7 +14,7 @@ from paddle import fluid
 from paddle.fluid.executor import as_numpy
 
 from . import graphs
-from .launch import FILE_OPS, only_moves_files
+from .launch import FILE_OPS, RunCounts, only_moves_files
 from .store import Store, Stored
 
 # A second run, for the timing, would repeat what these do.
@@ -34,7 +34,8 @@ class Known:
     """A program that has been run, and its copies."""
 
     def __init__(self, program: Any, number: int) -> None:
-        self.program, self.number, self.count = program.clone(), number, 0
+        self.program, self.number = program.clone(), number
+        self.source = program  # the script's own object, that last had this content
         self.description = graphs.describe(program)
         self.ops = [op for ops in self.description["blocks"] for op in ops]
         self.types = {op["type"] for op in self.ops}
@@ -49,6 +50,7 @@ class Recorder:
         self.notes: list[str] = []
         self.extras: dict[str, Any] = {}  # what is added to each run for now
         self._known: dict[str, Known] = {}
+        self._counts = RunCounts()
         self.loaded: dict[str, Stored] = {}  # what came from files since each name's last run
         self._process, self._lock, self._busy = os.getpid(), threading.RLock(), False
         self._trace: dict[str, list[dict[str, Stored]]] = {}
@@ -76,6 +78,7 @@ class Recorder:
         if digest not in self._known:
             known = self._known[digest] = Known(program, len(self._known))
             self.store.write(f"programs/{known.number}", known.description)
+        self._known[digest].source = program
         return self._known[digest]
 
     def state(self, known: Known, scope: Any) -> dict[str, Stored]:
@@ -84,8 +87,9 @@ class Recorder:
         return {name: value for name, value in values if value}
 
     def begin(self, known: Known, scope: Any, fetch_names: list[str]) -> Run:
-        if self.job["steps"] and known.count >= self.job["steps"]:
-            self.stop(f"a program had run {known.count} times (--steps)")
+        steps = self.job["steps"]
+        if steps and self._counts.of(known.source, known.number) >= steps:
+            self.stop(f"a program had run {steps} times (--steps)")
         if self._stepped and self.store.size > self.job["max_bytes"]:
             self.stop(f"the recording had reached {self.store.size / 2**20:.0f} MiB (--max-size)")
         before = self.state(known, scope)
@@ -98,7 +102,9 @@ class Recorder:
         run["after"] = {name: value for name, value in after if run["before"].get(name) != value}
         self.store.write(f"runs/{self.count}", run)
         self._stepped = self._stepped or bool(run["feed"] or run["fetch_names"])
-        self.count, known.count = self.count + 1, known.count + 1
+        self.count += 1
+        if "raised" not in run:
+            self._counts.add(known.source, known.number)
 
     def _report(self, site: str, sparse: dict[str, str], tensors: dict[str, Any]) -> None:
         for name, holder in sparse.items():
@@ -165,7 +171,6 @@ class Recorder:
             results = self.trace(known, run, feed, scope)
         except Exception as error:
             self.end(known, {**run, "raised": type(error).__name__, "trace": {}}, scope)
-            known.count -= 1
             raise
         run["fetches"] = [self.store.value(result) for result in results]
         self.end(known, {**run, "seconds": self._seconds(known, run)}, scope)
