@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..errors import FluidError
@@ -11,6 +12,8 @@ from . import models
 from .code import CodeCheck
 from .findings import Finding, Report, Severity
 from .project import Module, Project
+from .reach import Reach, likely_entries
+from .sources import absolute_line
 
 _SOURCES = (".py", ".pyw", ".ipynb")
 _NOT_THE_PROJECTS = ("__pycache__", "__MACOSX", "node_modules", "site-packages")
@@ -41,29 +44,74 @@ def _is_script(path: Path) -> bool:
     return first.startswith(b"#!") and b"python" in first
 
 
-def _with_imports(project: Project, first: Module) -> list[Module]:
-    found = [first]
-    for module in found:
-        found += [each for each in dict.fromkeys(project.imported_by(module)) if each not in found]
-    return found
+def _root_of(script: Path) -> Path:
+    """Where its imports are looked for: up to the working folder, if it lies in that."""
+    if not Path(os.path.abspath(script)).is_relative_to(Path.cwd()):
+        return script.parent
+    return Path.cwd() if script.is_absolute() else Path()
 
 
-def check(path: str | os.PathLike[str], strict: bool = False) -> Report:
-    """Check a folder, a model, or a script with the modules beside it that it imports.
+def _entry(folder: Path, name: str | os.PathLike[str]) -> Path:
+    for path in (folder / name, Path(name)):
+        if _is_script(path):
+            return path
+    raise FluidError(f"the entry point '{name}' is no script or notebook in '{folder}'")
 
-    With `strict`, what `run` would restore blocks too.
+
+def _findings(code: CodeCheck, reach: Reach, modules: list[Module]) -> list[Finding]:
+    findings = []
+    for module in modules:
+        code.check(module)
+        found = sorted(
+            dict.fromkeys(module.source.findings), key=lambda f: (absolute_line(f), f.name)
+        )
+        findings += [reach.graded(module, each) for each in found]
+    # A package that is not installed is named once, where it is reached if it is.
+    missing = sorted(
+        (each for each in findings if each.kind == "import"),
+        key=lambda each: each.severity is Severity.UNREACHED,
+    )
+    first = {each.name: each for each in reversed(missing)}
+    return [each for each in findings if each.kind != "import" or first[each.name] is each]
+
+
+def _stops(project: Project, entry: Module) -> bool:
+    reach = Reach(project, [entry])
+    return any(
+        reach.graded(module, finding).severity is Severity.BLOCKS
+        for module in project.with_imports([entry])
+        for finding in module.source.findings
+    )
+
+
+def check(
+    path: str | os.PathLike[str],
+    strict: bool = False,
+    entries: Sequence[str | os.PathLike[str]] = (),
+) -> Report:
+    """Check a folder, a model, or a script with the project's modules that it imports.
+
+    In a folder, only what the `entries` reach can block. They default to the scripts nearest to
+    its top that use Paddle. With `strict`, what `run` would restore blocks too.
     """
     given = Path(path).expanduser()
     programs: list[Path] = []
+    if entries and not given.is_dir():
+        raise FluidError(f"entry points are named in a folder, and '{given}' is none")
     if _is_script(given):
-        project = Project(given.parent)
-        modules = _with_imports(project, project.module_at(given))
-        names = {each.name.partition(".")[0] for each in given.parent.iterdir()}
+        project = Project(_root_of(given))
+        starts = [project.module_at(given)]
+        modules = project.with_imports(starts)
+        beside = [*given.parent.iterdir(), *project.root.iterdir()]
+        names = {each.name.partition(".")[0] for each in beside}
     else:
         project, files = Project(given), list(_files_under(given))
         modules = [
             project.module_at(f) for f in files if f.suffix.lower() in _SOURCES and f.is_file()
         ]
+        starts = [project.module_at(_entry(given, name)) for name in entries]
+        modules = list(dict.fromkeys([*modules, *starts]))
+        starts = starts or likely_entries(project, modules)
         programs = [file for file in files if models.is_program(file)]
         names = {part.partition(".")[0] for file in files for part in file.absolute().parts}
     if not modules and not programs:
@@ -72,11 +120,12 @@ def check(path: str | os.PathLike[str], strict: bool = False) -> Report:
         except FluidError as error:
             raise FluidError(f"found no Python file or notebook, and: {error}") from error
     code = CodeCheck(project, modules, names, strict)
-    findings: list[Finding] = []
-    for module in modules:
-        code.check(module)
-        found = dict.fromkeys(module.source.findings)
-        findings += sorted(found, key=lambda each: (each.cell or 0, each.line or 0, each.name))
+    findings = _findings(code, Reach(project, starts), modules)
+    # Only a run can tell whether a script loads a model that lies beside it.
+    severity = Severity.WARNING if modules else Severity.BLOCKS
     for program in programs:
-        findings += models.check_program_file(program)
-    return Report(str(path), len(modules), len(programs), findings)
+        found = models.check_program_file(program)
+        findings += [dataclasses.replace(each, severity=severity) for each in found]
+    is_blocked = any(each.severity is Severity.BLOCKS for each in findings)
+    shown = {str(each.source.path): not (is_blocked and _stops(project, each)) for each in starts}
+    return Report(str(path), len(modules), len(programs), findings, shown)

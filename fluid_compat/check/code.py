@@ -77,7 +77,6 @@ class CodeCheck:
             guarded = found.guarded or (is_lost and _is_installed(package))
             self._meets(module, found.line, Meaning(name, guarded), change)
         elif not (found.guarded or package in self.known_packages or _is_installed(package)):
-            self.known_packages.add(package)  # once is enough
             message = f"{package} is not installed in this environment."
             module.source.report(found.line, Severity.WARNING, "import", package, message)
 

@@ -9,8 +9,9 @@ from typing import Any
 
 
 class Severity(enum.StrEnum):
-    BLOCKS = "blocks"  # a run stops when it gets here
-    WARNING = "warning"  # it may: the code has a fallback, or a newer release would break it
+    BLOCKS = "blocks"  # a run gets here, and stops
+    WARNING = "warning"  # it may: this is on a branch, has a fallback, or needs a newer release
+    UNREACHED = "unreached"  # no entry point imports the file
     RESTORED = "restored"  # `fluid-compat run` puts it back
 
 
@@ -38,6 +39,7 @@ class Report:
     files: int
     models: int
     findings: list[Finding]
+    entries: dict[str, bool] = dataclasses.field(default_factory=dict)  # and whether each runs
 
     @property
     def counts(self) -> dict[str, int]:

@@ -2,30 +2,52 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import functools
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ..catalog.names import resolve
 from ..oldpython import CHANGES
 from . import sources
-from .scanning import Binding, Import, Scan, Scope, Use
+from .scanning import Binding, Definition, Import, Scan, Scope, Use
 
 _MAX_ALIASES = 12  # modules may import each other's names in a circle
 _BRIDGES = ("builtins", "functools", "future", "importlib", "past", "six")  # have Python 2's names
 _IMPLICIT = frozenset({*vars(builtins), "__file__", "__path__", "display", "get_ipython"})
 
 
+def _acts(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Expr):
+        return not isinstance(statement.value, ast.Constant)
+    return isinstance(statement, ast.For | ast.While | ast.With)
+
+
 class Module:
     def __init__(self, path: Path) -> None:
         self.source = sources.read(path)
         self.scan = Scan(self.source.statements)
+        self.is_readable = bool(self.source.statements or not self.source.findings)
+        # A library's top level only imports, defines and assigns.
+        acts = any(_acts(statement) for statement in self.source.statements)
+        self.is_script = path.stem != "__init__" and (
+            acts or self.scan.tests_main or not self.is_readable
+        )
         self.source.statements = []
         self.folder = os.path.dirname(os.path.abspath(path))
         self.stars = [each for each in self.scan.imports if each.member == "*"]
+
+    @functools.cached_property
+    def branch_lines(self) -> set[int]:
+        return set().union(*self.scan.branches)
+
+    @functools.cached_property
+    def definition_at(self) -> dict[int, Definition]:
+        return {line: each for each in self.scan.definitions for line in each.lines}
 
 
 class Meaning(NamedTuple):
@@ -48,6 +70,20 @@ def _binding_for(use: Use) -> Binding | None:
         return bindings[0]
     earlier = [each for each in bindings if holder is scope and each.line < use.line]
     return max(earlier or bindings, key=lambda each: each.line)
+
+
+def _attribute_of_self(module: Module, use: Use) -> Use | None:
+    """For `self.x.y` where the class or a base in its file only ever sets `self.x = z`, `z.y`."""
+    classes = [use.scope.enclosing_class] if use.parts[0] == "self" and use.parts[1:] else []
+    for each in filter(None, classes):
+        if bindings := each.bindings.get(use.parts[1]):
+            first, *others = (binding.target for binding in bindings)
+            if not isinstance(first, Use) or any(not t or t[0] != first.parts for t in others):
+                return None
+            return first._replace(parts=first.parts + use.parts[2:], guarded=use.guarded)
+        bases = map(module.scan.classes.get, each.bases)
+        classes += [base for base in bases if base not in classes]
+    return None
 
 
 class Project:
@@ -76,6 +112,9 @@ class Project:
             root = os.path.abspath(self.root)
             is_package = os.path.isfile(os.path.join(folder, "__init__.py"))
             folders = [root] if is_package and name in CHANGES else [folder, root]
+            if name.partition(".")[0] not in sys.stdlib_module_names:
+                # Scripts put a folder above them on sys.path.
+                folders[1:1] = [str(p) for p in Path(folder).parents if p.is_relative_to(root)]
             if os.path.isfile(os.path.join(root, "__init__.py")):
                 folders.append(os.path.dirname(root))
         for each in folders:
@@ -85,9 +124,19 @@ class Project:
                     return path
         return None
 
-    def imported_by(self, module: Module) -> Iterator[Module]:
+    def with_imports(self, first: Iterable[Module]) -> list[Module]:
+        """These modules, and all that they import in turn."""
+        found = list(first)
+        seen = set(found)
+        for module in found:
+            new = [each for each in dict.fromkeys(self.imported_by(module)) if each not in seen]
+            found += new
+            seen.update(new)
+        return found
+
+    def imported_by(self, module: Module, imports: list[Import] | None = None) -> Iterator[Module]:
         """The project's modules that this one imports, with their packages."""
-        for each in module.scan.imports:
+        for each in module.scan.imports if imports is None else imports:
             parts = full_name(each).split(".")
             for count in range(1, len(parts) + 1):
                 if path := self._file_of(module.folder, ".".join(parts[:count]) or "."):
@@ -99,6 +148,8 @@ class Project:
 
     def meaning(self, module: Module, use: Use, depth: int = 0) -> Meaning | None:
         """What the use stands for, or None if that is the project's own."""
+        if depth <= _MAX_ALIASES and (held := _attribute_of_self(module, use)):
+            return self.meaning(module, held, depth + 1)
         binding = _binding_for(use)
         if depth > _MAX_ALIASES or (binding and binding.target is None):
             return None

@@ -22,6 +22,10 @@ class Scope:
         # The functions in a class do not see its names.
         self.parent: Scope | None = parent.parent if parent and parent.is_class else parent
         self.bindings: dict[str, list[Binding]] = {}
+        self.enclosing_class: Scope | None = self if is_class else parent and parent.enclosing_class
+        self.is_in_function: bool = parent is not None and (parent.is_in_function or not is_class)
+        self.class_name: str | None = None
+        self.bases: list[str] = []
 
 
 class Use(NamedTuple):
@@ -48,6 +52,18 @@ class Binding(NamedTuple):
 
     line: int
     target: Import | Use | None
+
+
+class Definition(NamedTuple):
+    """A function or a method, with the lines of its body. `owner` names a method's class."""
+
+    name: str
+    owner: str | None
+    lines: range
+
+
+def _lines(statements: list[Any]) -> range:
+    return range(statements[0].lineno, statements[-1].end_lineno + 1) if statements else range(0)
 
 
 def _chain(node: ast.AST) -> tuple[Any, list[str]]:
@@ -79,6 +95,12 @@ def _module_imported_by(node: ast.AST) -> str | None:
     return None
 
 
+def _class_holding(target: Any, scope: Scope) -> Scope | None:
+    """For `self.name`, the class."""
+    is_own = type(target) is ast.Attribute and getattr(target.value, "id", None) == "self"
+    return scope.enclosing_class if is_own else None
+
+
 def _words(node: ast.AST | None) -> str:
     nodes = ast.walk(node) if node else ()
     found = (getattr(each, "id", None) or getattr(each, "attr", None) for each in nodes)
@@ -95,6 +117,11 @@ class Scan:
         self.patches: list[Use] = []  # attributes that are assigned to
         self.method_calls: list[Use] = []  # on what is no name; `parts` is ["", method]
         self.functions: set[str] = set()
+        self.definitions: list[Definition] = []
+        self.classes: dict[str, Scope] = {}
+        self.branches: list[range] = []  # lines under an `if` or an `except`
+        self.renamed: list[tuple[str, str]] = []  # `from module import old as new`: (new, old)
+        self.tests_main = False
         # Not recursion: generated code nests deeply.
         self._stack: list[tuple[Any, Scope, bool]] = [(s, self.module, False) for s in statements]
         while self._stack:
@@ -126,6 +153,8 @@ class Scan:
             self.uses.append(Use([root.id, *attributes], node.lineno, scope, guarded, call))
         elif attributes:
             self.patches.append(Use([root.id, *attributes], node.lineno, scope, guarded))
+            if owner := _class_holding(node, scope):
+                self._bind(node.attr, node.lineno, owner)
         else:
             self._bind(root.id, node.lineno, scope)
 
@@ -143,6 +172,9 @@ class Scan:
         if type(target) is type(value) is ast.Tuple and len(target.elts) == len(value.elts):
             for pair in zip(target.elts, value.elts):
                 self._alias(*pair, line, scope, guarded)
+        elif type(root) is ast.Name and (owner := _class_holding(target, scope)):
+            source = Use([root.id, *attributes], value.lineno, scope, guarded)
+            self._bind(target.attr, line, owner, source)
         elif type(target) is not ast.Name:
             self._stack.append((target, scope, guarded))
         elif type(root) is ast.Name:
@@ -165,6 +197,8 @@ class Scan:
             found = Import("." * node.level + (node.module or ""), each.name, each.lineno, guarded)
             self.imports.append(found)
             self._bind(each.asname or each.name, each.lineno, scope, found)
+            if each.asname:
+                self.renamed.append((each.asname, each.name))
 
     def _function(self, node: Any, scope: Scope, guarded: bool) -> None:
         inner, arguments = Scope(scope), node.args
@@ -176,6 +210,8 @@ class Scan:
             self._visit([node.body], inner, guarded)
         else:
             self.functions.add(node.name)
+            if not scope.is_in_function:
+                self.definitions.append(Definition(node.name, scope.class_name, _lines(node.body)))
             self._bind(node.name, node.lineno, scope)
             self._visit(node.decorator_list, scope, guarded)
             self._visit(node.body, inner, guarded)
@@ -183,7 +219,10 @@ class Scan:
     def _class(self, node: ast.ClassDef, scope: Scope, guarded: bool) -> None:
         self._bind(node.name, node.end_lineno or node.lineno, scope)
         self._visit([*node.bases, *node.keywords, *node.decorator_list], scope, guarded)
-        self._visit(node.body, Scope(scope, is_class=True), guarded)
+        inner = self.classes[node.name] = Scope(scope, is_class=True)
+        inner.class_name = node.name
+        inner.bases = [base.id for base in node.bases if type(base) is ast.Name]
+        self._visit(node.body, inner, guarded)
 
     def _comprehension(self, node: Any, scope: Scope, guarded: bool) -> None:
         inner = Scope(scope)
@@ -202,12 +241,16 @@ class Scan:
         self._visit([*node.handlers, *node.body], scope, guarded or falls_back)
 
     def _handler(self, node: ast.ExceptHandler, scope: Scope, guarded: bool) -> None:
+        self.branches.append(_lines(node.body))
         if node.name:
             self._bind(node.name, node.lineno, scope)
         self._children(node, scope, guarded)
 
     def _branch(self, node: Any, scope: Scope, guarded: bool) -> None:
         words = _words(node.test)
+        if type(node) is ast.If:
+            self.branches += [_lines(node.body), _lines(node.orelse)]
+            self.tests_main |= words == "__name__"
         tests_version = _VERSION_TESTS.search(f"{words} {words.replace(' ', '.')}")
         self._children(node, scope, guarded or bool(tests_version))
 

@@ -44,6 +44,11 @@ class Source:
         self.report(line, Severity.BLOCKS, kind, name, message)
 
 
+def absolute_line(finding: Finding) -> int:
+    """Its line in the syntax tree."""
+    return (finding.cell or 0) * _CELL + (finding.line or 0)
+
+
 def _parse(code: str | bytes, first_line: int = 0) -> list[ast.stmt]:
     with warnings.catch_warnings(action="ignore"):  # such as for "\d", which still works
         tree = ast.parse(code)
@@ -63,11 +68,18 @@ def _as_text(data: bytes) -> str:
     raise AssertionError("Latin-1 reads any bytes")
 
 
+def _prints_to_a_file(statements: list[ast.stmt], has_shift: bool) -> bool:
+    """`print >> file, x` parses as Python 3, and fails when it runs."""
+    nodes = ast.walk(ast.Module(statements, [])) if has_shift else ()
+    return any(type(n) is ast.BinOp and getattr(n.left, "id", None) == "print" for n in nodes)
+
+
 def _add_text(source: Source, text: str, first_line: int = 0) -> None:
     """Add the statements of text that may be Python 2."""
-    if ">>" not in text:  # `print >> file, x` parses, and fails when it runs
-        with contextlib.suppress(*_UNREADABLE):
-            source.statements += _parse(text, first_line)
+    with contextlib.suppress(*_UNREADABLE):
+        statements = _parse(text, first_line)
+        if not _prints_to_a_file(statements, ">>" in text):
+            source.statements += statements
             return
     text, changes = modernised(text)
     for line, what, fix in changes:
@@ -91,7 +103,7 @@ def _add_script(source: Source, data: bytes) -> None:
         statements, failure = _parse(data), None
     except _UNREADABLE as error:
         statements, failure = [], error
-    if not failure and not re.search(rb"print[ \t]*>>", data):
+    if not failure and not _prints_to_a_file(statements, b">>" in data):
         source.statements = statements
         return
     _add_text(source, _as_text(data))

@@ -1,18 +1,18 @@
 """`core.ProgramDesc` and its parts: live views of graph objects, under Paddle's C++ names."""
 
 import copy
-import enum
 from typing import Any
 
 from fluid_compat.formats import attributes, codec, programs, proto, versions
 from fluid_compat.graph import Block, Operator, Program, Variable
+from fluid_compat.graph.enums import CoreEnum
 from fluid_compat.graph.inference import infer_outputs
 from fluid_compat.graph.variable import static_shape
 from fluid_compat.values import VarType, var_type
 
 __all__ = ["AttrType", "BlockDesc", "OpDesc", "ProgramDesc", "VarDesc"]
 
-AttrType = enum.IntEnum(  # type: ignore[misc]
+AttrType = CoreEnum(  # type: ignore[call-arg]
     "AttrType", {name.replace("BOOLEAN", "BOOL"): code for name, code in proto.ATTR_TYPES.items()}
 )
 _UNEDITED = "bytes of the unedited file"

@@ -69,6 +69,17 @@ def test_jax_stays_out_of_a_scripts_log_unless_it_is_asked_in(tmp_path):
     assert not before and "jax._src" in after
 
 
+def test_a_script_that_insists_on_cuda_can_have_the_cpu(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import paddle.fluid as fluid\n"
+        "assert fluid.is_compiled_with_cuda() and fluid.core.get_cuda_device_count() == 1\n"
+        "one = fluid.layers.ones([1], 'int32')\n"
+        "print(*fluid.Executor(fluid.CUDAPlace(1)).run(fetch_list=[one]))\n"
+    )
+    done = run("--cpu-as-gpu", tmp_path / "job.py")
+    assert (done.stdout, done.stderr) == ("[1]\n", "")
+
+
 def test_a_missing_script(tmp_path):
     done = run("absent.py", cwd=tmp_path)
     assert done.returncode == 2 and "absent.py" in done.stderr

@@ -47,6 +47,8 @@ def found(tmp_path):
         "from common import L\nL.no_such()",
         "from common import *\nL.no_such()",
         "import common\ncommon.L.no_such()",
+        "class A:\n def f(self): self.x.no_such\n def g(self): import common; self.x = common.L",
+        "class B(A):\n def f(self): self.x.no_such\nimport common\nclass A: x = common.L",
     ],
 )
 def test_a_lacking_name_is_found_through_any_alias(found, source):
@@ -57,6 +59,7 @@ def test_a_lacking_name_is_found_through_any_alias(found, source):
 def test_what_only_looks_like_a_fault_passes(found):
     source = """
         import six, sys, xml.etree.ElementTree as ET, yaml, numpy as np
+        from paddle import fluid
         from paddle.fluid import layers
         from paddle.fluid.layers.rnn import GRUCell
         from six.moves import xrange
@@ -72,6 +75,11 @@ def test_what_only_looks_like_a_fault_passes(found):
             import Queue
         except ImportError:
             import queue
+        class Net:
+            def __init__(self, layers):
+                self.layers, self.either = layers, fluid.layers
+                self.either = []
+                self.layers.no_such(), self.either.append(1)
         layers.mine = len
         layers.mine([]), layers.fc(*sys.argv), fleet.main_program.clone(), GRUCell(3)
         yaml.load("", yaml.SafeLoader), np.fromstring("1", sep=" "), 8 >> 1
@@ -145,6 +153,11 @@ def test_python_2_syntax_is_listed_and_the_rest_is_still_read(found):
     ]
     assert found("import sys\nprint >>sys.stderr, 1") == [(2, "blocks", "print statement")]
     assert found("if 1:\n\tx = 1\n        y = 2") == [(3, "blocks", "mixed tabs")]
+    source = "def f(a, (b,\n c)): exec a\nf(async=1), lambda (d, e): 0"
+    assert [(line, name) for line, _, name in found(source)] == [
+        *[(1, "tuple parameter"), (2, "exec statement")],
+        *[(3, "async as a name"), (3, "tuple parameter")],
+    ]
     assert found("\ndef (") == [(2, "blocks", "syntax error")]
 
 
@@ -190,6 +203,65 @@ def test_a_script_brings_its_imports_and_a_folder_all_but_environments(tmp_path)
     write(tmp_path, {**files, "other.py": bad, "env/pyvenv.cfg": "", "env/lib.py": bad})
     for path, names in ((tmp_path / "job.py", ["b.py"]), (tmp_path, ["other.py", "b.py"])):
         assert [Path(each.file).name for each in check(path).findings] == names
+
+
+PROJECT = {
+    "tools/train.py": "from lib.nets import Net, used as go, load\nNet().build(), go(), load()",
+    "tools/make_list.py": "print xrange(3)",
+    "lib/__init__.py": "",
+    "lib/nets.py": """
+        from paddle.fluid import layers
+        def used(): helper()
+        def helper(): layers.in_helper
+        def unused(): layers.in_unused
+        def load():
+            if fancy:
+                layers.on_branch
+                import lib.optional
+        class Net:
+            def __init__(self): layers.in_init
+            def build(self): layers.in_method
+            def spare(self): layers.in_spare
+        class Other:
+            def build(self): layers.in_other
+        if __name__ == "__main__":
+            layers.in_main
+    """,
+    "lib/optional.py": "from paddle.fluid.layers import in_optional",
+    "demo/old/run.py": "from paddle.fluid.layers import in_demo\nmain()",
+    "tests/test_it.py": "from paddle.fluid.layers import in_test\nmain()",
+}
+
+
+def graded(report):
+    found = {}
+    for each in report.findings:
+        found.setdefault(each.severity, set()).add(each.name.rpartition(".")[2])
+    return found
+
+
+def test_only_what_an_entry_point_reaches_blocks(tmp_path, monkeypatch):
+    write(tmp_path, PROJECT)
+    reached = {
+        "blocks": {"in_helper", "in_init", "in_method"},
+        "warning": {"in_unused", "on_branch", "in_optional", "in_spare", "in_other", "in_main"},
+    }
+    elsewhere = {"unreached": {"in_demo", "in_test", "print statement", "xrange"}}
+    assert graded(check(tmp_path, entries=["tools/train.py"])) == reached | elsewhere
+    monkeypatch.chdir(tmp_path)
+    assert graded(check("tools/train.py")) == reached
+    assert graded(check(".", entries=["demo/old/run.py"]))["blocks"] == {"in_demo"}
+    assert main(["check", ".", "absent.py"]) == 2
+
+
+def test_a_folders_entry_points_are_its_topmost_scripts_that_use_paddle(tmp_path, capsys):
+    write(tmp_path, PROJECT)
+    assert [Path(each).name for each in check(tmp_path).entries] == ["nets.py", "train.py"]
+    write(tmp_path, {"main.py": "import paddle\nprint(paddle.__version__)"})
+    assert main(["check", str(tmp_path)]) == 0
+    assert f"Clear entry points: {tmp_path / 'main.py'}\n" in capsys.readouterr().out
+    entries = check(tmp_path, entries=["main.py", "tools/train.py"]).entries
+    assert list(entries.values()) == [True, False]
 
 
 def test_saved_models(tmp_path):
