@@ -7,7 +7,7 @@ import textwrap
 from collections import defaultdict
 
 from conformance.observe import load_recording, observe
-from conformance.standing import table
+from conformance.standing import ROOT, table
 from conformance.standing.markdown import code, rows
 from conformance.table import cases_of, families
 from fluid_compat.formats.op_types import from_registry
@@ -101,10 +101,12 @@ def sections():
     tables = [f"### {group}\n\n{rows(header, map(_row, types))}\n" for group, types in ours.items()]
     paddles = {row["op"] for row in table("op_groups.tsv")}
     others = ", ".join(code(each) for each in from_registry() if each not in paddles)
+    notes = (ROOT / "conformance/standing/op_notes.md").read_text(encoding="utf-8")
     return f"""## Ops that we lack
 
 {rows(("Ops", "Why"), [(", ".join(ops), why) for why, ops in by_reason.items()])}
 
+{notes}
 ## Ops
 
 - **Cases** counts the conformance cases whose graph holds the op. The ops for files, readers and

@@ -45,7 +45,8 @@ def page():
     ]
     return f"""# API reference
 
-`make conformance` writes this page from the code. [`fluid-compat find`](finding.md) searches it
+`make conformance` writes this page from the code.
+[`fluid-compat find`](guide.md#finding-a-call) searches it
 from a terminal. An object that has several names is listed under the first.
 
 {chr(10).join(sections)}"""

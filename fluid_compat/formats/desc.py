@@ -12,8 +12,9 @@ from fluid_compat.values import VarType, var_type
 
 __all__ = ["AttrType", "BlockDesc", "OpDesc", "ProgramDesc", "VarDesc"]
 
-AttrType = CoreEnum(  # type: ignore[call-arg]
-    "AttrType", {name.replace("BOOLEAN", "BOOL"): code for name, code in proto.ATTR_TYPES.items()}
+AttrType: Any = CoreEnum(  # type: ignore[call-arg]
+    "AttrType",  # type: ignore[arg-type]
+    {name.replace("BOOLEAN", "BOOL"): code for name, code in proto.ATTR_TYPES.items()},
 )
 _UNEDITED = "bytes of the unedited file"
 

@@ -82,6 +82,7 @@ def test_a_tensor_prints_as_in_paddle():
     [
         (core.op_proto_and_checker_maker.OpRole.Forward, "OpRole.Forward"),
         (core.PaddleDType.FLOAT32, "PaddleDType.FLOAT32"),
+        (core.AttrType.BOOLS, "AttrType.BOOLS"),
         (core.AnalysisConfig.Precision.Half, "Precision.Half"),
         (fluid.BuildStrategy.ReduceStrategy.AllReduce, "ReduceStrategy.AllReduce"),
         (fluid.BuildStrategy.GradientScaleStrategy.One, "GradientScaleStrategy.One"),
