@@ -7,7 +7,6 @@ import os
 import pkgutil
 import runpy
 import sys
-import traceback
 from collections.abc import Sequence
 from types import ModuleType, TracebackType
 
@@ -49,14 +48,18 @@ def _execute(target: str, is_module: bool) -> None:
 
 def _users_frames(error: BaseException) -> TracebackType | None:
     """Without the frames that started the script; for an error of ours, without any of ours."""
-    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    ours = [f.f_code.co_filename.startswith((PACKAGE, "<frozen")) for f, _ in frames]
-    first = ours.index(False) if False in ours else len(frames)
+    links, link = [], error.__traceback__
+    while link is not None:
+        links.append(link)
+        link = link.tb_next
+    ours = [each.tb_frame.f_code.co_filename.startswith((PACKAGE, "<frozen")) for each in links]
+    first = ours.index(False) if False in ours else len(links)
     explained = isinstance(error, FluidError) or '\n  File "' in str(error)
     kept = None
-    for index in reversed(range(first, len(frames))):
+    for index in reversed(range(first, len(links))):
         if not (explained and ours[index]):
-            kept = TracebackType(kept, frames[index][0], -1, frames[index][1])
+            link = links[index]
+            kept = TracebackType(kept, link.tb_frame, link.tb_lasti, link.tb_lineno)
     return kept
 
 

@@ -7,6 +7,7 @@ import importlib.util
 import os
 import pkgutil
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from types import ModuleType
@@ -160,6 +161,8 @@ def restore() -> None:
     """Bring back what newer Python, NumPy and other libraries merely removed, as `run` does."""
     if is_restored():
         return
+    # "\d" in a plain string still works, and Python 3.12 began to warn of each.
+    warnings.filterwarnings("ignore", r".*invalid escape sequence", SyntaxWarning)
     by_module = defaultdict(list)
     for change in RESTORED:
         if not change.is_module:

@@ -52,6 +52,7 @@ def test_a_traceback_shows_only_the_users_frames(tmp_path):
     done = run("job.py", cwd=tmp_path)
     assert done.returncode == 1 and "a: float32[2, 3]" in done.stderr
     assert set(re.findall(r'File "(.*?)"', done.stderr)) == {str(tmp_path / "job.py")}
+    assert all(line.strip() for line in done.stderr.splitlines())
 
 
 def test_jax_stays_out_of_a_scripts_log_unless_it_is_asked_in(tmp_path):

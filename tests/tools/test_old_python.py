@@ -31,7 +31,7 @@ assert np.in1d([[1, 2]], [2]).tolist() == [False, True]
 assert np.asfarray([1], int).dtype == "float64" and np.alen(3) == 1
 assert np.fromstring(b"ab", dtype="uint8").tolist() == [97, 98]
 assert np.fromstring("1 2", sep=" ").tolist() == [1, 2]
-assert not hasattr(np, "never_there")
+assert not hasattr(np, "never_there") and len("\\d") == 2
 assert isinstance([], Iterable) and time.clock() > 0 and fractions.gcd(4, 6) == 2
 assert inspect.getargspec(lambda a, b=2, **c: 0) == (["a", "b"], None, "c", (2,))
 assert json.loads("[1]", encoding="utf8") == [1] and base64.decodestring(b"YQ==") == b"a"
@@ -68,6 +68,7 @@ def test_an_old_script_runs_and_each_name_is_said_once(tmp_path):
     done = run(tmp_path, OLD_SCRIPT)
     assert (done.returncode, done.stdout) == (0, "safe\n"), done.stderr
     assert done.stderr.count("restored numpy.int,") == done.stderr.count("--strict") == 1
+    assert "SyntaxWarning" not in done.stderr
     assert "yaml.load without a Loader" in done.stderr and "numpy.str" not in done.stderr
 
 
