@@ -18,6 +18,7 @@ from .enums import CoreEnum
 if TYPE_CHECKING:
     from .block import Block
 
+TAGS = "tags"  # a key of `extras`
 _identities = itertools.count()
 _CONVERTERS: dict[str, Any] = {
     "int": int,
@@ -89,7 +90,7 @@ class Operator:
         self.extras: dict[str, Any] = {}
         for name, value in (attrs or {}).items():
             if value is not None:
-                self._set_attr(name, value)
+                self._store(name, value)
 
     def complete(self) -> None:
         """Add what Paddle adds to a new op: empty slots, default attributes and its role."""
@@ -181,6 +182,12 @@ class Operator:
         return self.attrs[name].idx
 
     def _set_attr(self, name: str, val: Any) -> None:
+        self._store(name, val)
+        # Tools tag finished ops with attributes of their own, which Paddle passes over.
+        if (schema := schema_of(self.type)) and name not in schema.kinds:
+            self.extras[TAGS] = {*self.extras.get(TAGS, ()), name}
+
+    def _store(self, name: str, val: Any) -> None:
         schema = schema_of(self.type)
         kind = schema.kinds.get(name) if schema else None
         try:

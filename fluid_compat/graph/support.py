@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..errors import UnsupportedError
 from ..ops import lookup
 from .links import forward_type
-from .operator import Operator
+from .operator import TAGS, Operator
 from .program import Program
 
 # These only say where inputs come from and outputs go. The Executor does that itself.
@@ -28,7 +28,9 @@ def refusals(op: Operator) -> list[str]:
     if definition is None:
         return [] if has_op(op.type) or forward_type(op.type) else [f"op {op.type}"]
     filled = [slot for slot, held in op.inputs.items() if held]
-    return [f"{what} of op {op.type}" for what in definition.refusals(op.attrs, filled)]
+    tags = op.extras.get(TAGS, set()).difference(definition.attrs)
+    attrs = {name: value for name, value in op.attrs.items() if name not in tags}
+    return [f"{what} of op {op.type}" for what in definition.refusals(attrs, filled)]
 
 
 def require_supported(program: Program) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fluid_compat import fluid, paddle
-from fluid_compat.errors import FeedError
+from fluid_compat.errors import FeedError, UnsupportedError
 
 L, core = fluid.layers, fluid.core
 PLACE = fluid.CPUPlace()
@@ -59,7 +59,19 @@ def test_an_input_of_another_program_can_be_fed(exe):
         assert exe.run(None, {"x": ROW}, [L.scale(x, 2.0)])[0].tolist() == [[2, 4]]
 
 
+def test_a_finished_op_may_be_tagged(exe):
+    x = fluid.data("x", [None, 2])
+    x.stop_gradient, y = False, L.square(x)
+    y.op._set_attr("my_tool", "seen")
+    assert exe.run(None, {"x": ROW}, fluid.gradients(y, x))[0].tolist() == [[2, 4]]
+    y.block.append_op("square", {"X": x}, {"Out": y}, {"my_tool": "seen"})
+    with pytest.raises(UnsupportedError, match="attribute my_tool"):
+        exe.run(None, {"x": ROW}, [y])
+
+
 def test_auc_takes_its_curve_in_either_case():
+    area = L.auc(fluid.data("x", [None, 2]), fluid.data("y", [None, 1], "int64"), "roc")[0]
+    assert area.op.attr("curve") == "ROC"
     metric = fluid.metrics.Auc("auc", curve="roc")
     metric.update(np.float32([[0.8, 0.2], [0.6, 0.4]]), np.array([[0], [1]]))
     assert metric.eval() == 1

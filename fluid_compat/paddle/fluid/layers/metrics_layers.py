@@ -36,7 +36,7 @@ def auc(
             "auc",
             {"Predict": input, "Label": label, "StatPos": hits, "StatNeg": misses},
             {"AUC": out, "StatPosOut": hits, "StatNegOut": misses},
-            {"curve": curve, "num_thresholds": num_thresholds, "slide_steps": steps},
+            {"curve": curve.upper(), "num_thresholds": num_thresholds, "slide_steps": steps},
         )
     return overall, recent, counters
 
