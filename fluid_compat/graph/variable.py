@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
+
 from .. import bugs
 from ..errors import PACKAGE, located, user_origin
 from ..values import Spec, VarType, numpy_dtype, var_type
@@ -112,6 +114,12 @@ class Variable(Symbolic):
         raise TypeError(located(NO_VALUE.format(name=self.name), user_origin()))
 
     __array__ = __float__ = __int__ = numpy = _no_value
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        """NumPy takes Paddle's Variable for a scalar, so its dot product is elementwise."""
+        if function is np.dot and len(args) == 2 and not options:
+            return args[0] * args[1]
+        return function.__wrapped__(*args, **options)
 
 
 class Parameter(Variable):

@@ -49,3 +49,23 @@ def test_calling_builds_a_graph_through_the_hooks(exe):
     exe.run(fluid.default_startup_program())
     found = exe.run(None, {"x": np.float32([0, 1])}, [hooked, plain])
     assert np.array(found).tolist() == [[-9, -18], [9, 18]]
+
+
+def test_an_embedding_layer_shares_its_table_between_lookups(exe):
+    table = np.arange(6, dtype="float32").reshape(3, 2)
+    words = fluid.Embedding(
+        [3, 2], padding_idx=-1, param_attr=fluid.initializer.NumpyArrayInitializer(table)
+    )
+    ids = fluid.data("ids", [None], "int64")
+    both = words(ids) + words(ids)
+    fluid.optimizer.SGD(1.0).minimize(L.reduce_sum(both))
+    exe.run(fluid.default_startup_program())
+    rows, after = exe.run(feed={"ids": np.array([1, 2])}, fetch_list=[both, words.weight])
+    assert words.weight.name == "embedding_0.w_0" and rows.tolist() == [[4, 6], [0, 0]]
+    assert after.tolist() == [[0, 1], [0, 1], [4, 5]]
+
+
+def test_numpys_dot_of_variables_is_their_elementwise_product(exe):
+    x = fluid.data("x", [None, 2])
+    (found,) = exe.run(feed={"x": np.float32([[2, 3]])}, fetch_list=[np.dot(x, x + 1)])
+    assert found.tolist() == [[6, 12]] and np.shape(x) == (-1, 2)

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._missing import lazy_attributes
 from ..._refusing import DYGRAPH, refused_class, refused_function
+from ._embedding import Embedding
 from .layers import Layer
 from .parallel import DataParallel, ParallelEnv, prepare_context
 

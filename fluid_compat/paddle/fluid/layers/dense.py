@@ -76,6 +76,19 @@ def look_up(
     is_distributed: bool,
 ) -> Variable:
     table = helper.create_parameter(helper.param_attr, size, dtype)
+    return rows_of(helper, op_type, table, ids, padding_idx, is_sparse, is_distributed)
+
+
+def rows_of(
+    helper: LayerHelper,
+    op_type: str,
+    table: Variable,
+    ids: Variable,
+    padding_idx: int | None,
+    is_sparse: bool,
+    is_distributed: bool,
+) -> Variable:
+    size = table.shape
     # No id can equal a padding_idx outside the table, so it pads nothing.
     if padding_idx is not None and not -size[0] <= padding_idx < size[0]:
         padding_idx = None
