@@ -24,7 +24,7 @@ def pytest_configure(config):
     import jax
 
     from fluid_compat import fluid
-    from fluid_compat.runtime import compiling, places, step
+    from fluid_compat.runtime import places, step, xla
 
     if config.getoption("gpu"):
         if not places.gpus():
@@ -33,4 +33,4 @@ def pytest_configure(config):
         step.device_of = lambda _: places.device_of(fluid.CUDAPlace(0))
         return
     jax.config.update("jax_disable_most_optimizations", True)
-    compiling.CPU_OPTIONS["xla_backend_optimization_level"] = 0
+    xla.CPU_OPTIONS["xla_backend_optimization_level"] = 0

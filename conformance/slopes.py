@@ -63,8 +63,7 @@ def slopes(instruction, env, jitter):
     """
     gradient, random = specialise(instruction, env), np.random.default_rng(0)
     inputs = [plain(env[value]) for value in instruction.inputs]
-    if instruction.exact:
-        inputs = [each.trimmed() if isinstance(each, Ragged) else each for each in inputs]
+    inputs = [each.trimmed() if isinstance(each, Ragged) else each for each in inputs]
     primals, seeds = map(list, gradient.split(on_floats(lambda x: np.asarray(x, float), inputs)))
 
     def noise(value):

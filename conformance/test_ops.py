@@ -1,4 +1,4 @@
-"""Every case, on both tiers, against what Paddle 1.8.5 did. FAMILY=a,b runs only those."""
+"""Every case, in each way of running, against what Paddle 1.8.5 did. FAMILY=a,b runs only those."""
 
 import functools
 import os
@@ -9,9 +9,9 @@ import pytest
 from conformance.observe import SCHEMA, load_recording, observe, output_weights
 from conformance.recorded_bugs import with_its_bugs
 from conformance.table import cases_of, families
+from conformance.ways import forced, poison_padding
 from fluid_compat.errors import FluidError
 from fluid_compat.ops import lookup, registered
-from fluid_compat.values import Ragged
 
 CHOSEN = os.environ["FAMILY"].split(",") if os.environ.get("FAMILY") else families()
 recorded = functools.cache(load_recording)
@@ -81,17 +81,7 @@ def from_formula(case):
 @pytest.fixture(autouse=True)
 def poisoned_padding(monkeypatch):
     """Fill every padding row with NaN, or with an integer that no table holds."""
-    padded = Ragged.padded
-
-    def poisoned(value):
-        if not value.exact:
-            return value
-        value = padded(value)
-        data = np.array(value.data)
-        data[int(value.rows) :] = {"f": np.nan, "i": 101}.get(data.dtype.kind, 1)
-        return value.with_data(data)
-
-    monkeypatch.setattr(Ragged, "padded", poisoned)
+    poison_padding(monkeypatch)
 
 
 def check_case(family, case):
@@ -119,6 +109,12 @@ def test_case(family, case, monkeypatch):
 def test_case_op_by_op(family, case, monkeypatch):
     monkeypatch.setenv("FLUID_COMPAT_TIER", "op")
     check_case(family, case)
+
+
+@pytest.mark.parametrize(("family", "case"), sampled(CASES, every=3))
+def test_case_interpreted(family, case, monkeypatch):
+    with forced(monkeypatch, "interpreted"):
+        check_case(family, case)
 
 
 WITH_LOD = [

@@ -20,3 +20,8 @@ def current_device() -> Any:
 def tuning_target() -> Any:
     """The device to choose a form of an op for. Every form gives the same results anywhere."""
     return current_device()
+
+
+def is_remote(array: Any) -> bool:
+    """Whether NumPy could read an array only by waiting for a device and copying from it."""
+    return isinstance(array, jax.Array) and any(each.platform != "cpu" for each in array.devices())

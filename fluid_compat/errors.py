@@ -13,6 +13,8 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import NamedTuple
 
+from .settings import full_tracebacks
+
 PACKAGE = os.path.dirname(__file__) + os.sep
 _warned: set[str] = set()
 
@@ -23,6 +25,9 @@ class FluidError(Exception):
 
 class OpError(FluidError, ValueError):
     """An op was given shapes, dtypes or values that it cannot take."""
+
+    # While a routine is traced, the position of the op's instruction.
+    position: int | None = None
 
 
 class FeedError(FluidError, ValueError):
@@ -87,11 +92,6 @@ def warn_once(message: str, origin: Origin | None = None) -> None:
         _warned.add(message)
         file, line = origin or user_origin() or ("fluid_compat", 0)
         warnings.warn_explicit(message, FluidWarning, file, line)
-
-
-def full_tracebacks() -> bool:
-    """Whether the user asked to see our own frames."""
-    return os.environ.get("FLUID_COMPAT_TRACEBACK", "0") not in ("", "0")
 
 
 def without_our_frames(error: FluidError) -> FluidError:

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import sys
-
-
-def is_on() -> bool:
-    return os.environ.get("FLUID_COMPAT_EXPLAIN", "0") not in ("", "0")
 
 
 def say(text: str) -> None:

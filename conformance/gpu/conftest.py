@@ -4,7 +4,8 @@ import jax
 import pytest
 
 from fluid_compat import devices
-from fluid_compat.runtime import cuda, segment, segments
+from fluid_compat.runtime import compiling, cuda
+from fluid_compat.runtime.tracing import Trace
 
 # With JAX_PLATFORMS=cpu, JAX loads the plug-in and does not look for a driver.
 if not cuda.is_installed() or os.environ.get("JAX_PLATFORMS") != "cpu":
@@ -13,21 +14,23 @@ if not cuda.is_installed() or os.environ.get("JAX_PLATFORMS") != "cpu":
 
 @pytest.fixture
 def compiled(monkeypatch):
-    """The H100's code for each segment that an Executor compiles. The steps run on the CPU."""
+    """The H100's code for each span that an Executor compiles. The steps run on the CPU."""
     from . import h100
 
     found = []
 
-    def lower_for_both(span, env, key, updates):
-        on_cpu = segment.lower(span, env, key, updates)
+    def lower_for_both(trace, capacity):
+        sharding = jax.sharding.SingleDeviceSharding(h100.DEVICE)
         with h100.as_target():
-            inputs = {value: h100.placed(env[value]) for value in span.inputs}
-            wiring, lowered = segment.lower(span, inputs, h100.placed(key), updates)
+            lowered = lower(trace, capacity, sharding)
         if jax.tree.leaves(lowered.args_info):  # with no input, nothing names the device
-            found.append(h100.Code(lowered, sum(env[v].size > 1 for v in wiring.donated)))
-        return on_cpu
+            donated = lowered.in_avals[0][0]
+            found.append(h100.Code(lowered, sum(each.size > 1 for each in donated)))
+        return lower(trace, capacity)
 
+    lower = Trace.lower
     monkeypatch.setenv("FLUID_COMPAT_TIER", "whole")
     monkeypatch.setattr(devices, "tuning_target", lambda: h100.DEVICE)
-    monkeypatch.setattr(segments, "lower", lower_for_both)
+    monkeypatch.setattr(Trace, "lower", lower_for_both)
+    compiling.forget()
     return found

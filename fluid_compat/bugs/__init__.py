@@ -12,6 +12,7 @@ import os
 from collections.abc import Iterator
 from contextvars import ContextVar
 
+from .. import settings
 from ..errors import FluidError, Origin, suggestion, user_origin, warn_once
 from .table import BUGS, FIX, SWITCHABLE
 
@@ -53,7 +54,7 @@ def is_on(name: str) -> bool:
     """Whether to behave as Paddle does."""
     if name not in SWITCHABLE:
         return BUGS[name].kind != FIX
-    wanted = parse(os.environ.get(VARIABLE, ""))
+    wanted = parse(settings.paddle_bugs())
     return name in wanted or (ALL in wanted and is_possible(name))
 
 

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 import fluid_compat
 
-from ..errors import FluidError, full_tracebacks
+from ..errors import FluidError
+from ..settings import full_tracebacks
 from . import commands
 
 

@@ -12,8 +12,9 @@ from types import ModuleType, TracebackType
 
 from ..alias import install
 from ..dispatch import call_inline
-from ..errors import PACKAGE, FluidError, full_tracebacks
+from ..errors import PACKAGE, FluidError
 from ..oldpython import restore
+from ..settings import full_tracebacks
 
 
 def install_for_children(strict: bool = False) -> None:

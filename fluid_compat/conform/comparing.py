@@ -17,7 +17,7 @@ from ..graph import Program
 from ..graph.names import GRAD
 from ..graph.support import PLUMBING, require_supported
 from ..runtime import LoDTensor, Scope
-from ..runtime.feeding import padded_together
+from ..runtime.feeding import with_rows_marked
 from ..runtime.places import Place, device_of
 from .measure import Comparison, beyond_rounding
 from .op_by_op import Finding, OpCheck, Stepper, Values
@@ -121,7 +121,7 @@ class Comparer:
         return []
 
     def _values(self, feed: Mapping[str, Tensor], scope: Scope) -> Values:
-        fed = padded_together([lod_tensor(tensor).runtime_value() for tensor in feed.values()])
+        fed = with_rows_marked([lod_tensor(tensor).runtime_value() for tensor in feed.values()])
         held = ((name, scope.find_var(name)) for name in self.stepper.lowering.inputs)
         state = {name: var.get_tensor().runtime_value() for name, var in held if var}
         # Copies, since the step gives its own buffers away.

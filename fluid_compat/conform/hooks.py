@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import inspect
 import itertools
 import os
 import threading
@@ -14,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import EOFException
-from ..oldpython.scalars import as_fetched_before
 from ..paddle.fluid import executor
 from ..paddle.fluid.compiler import CompiledProgram
-from ..paddle.fluid.executor import Executor
+from ..paddle.fluid.executor import Executor, Request
 from ..paddle.fluid.predictor.engine import AnalysisPredictor
 from ..runtime import CPUPlace, CUDAPlace, LoDTensor, Scope
 from ..runtime.feeding import fetched
@@ -28,12 +26,13 @@ from .recording import Json, RecordingError
 from .replay import Replay
 from .tensors import lod_tensor
 
-RUN, PREDICT = Executor.run, AnalysisPredictor._run
-SIGNATURE = inspect.signature(RUN)
+PREDICT = AnalysisPredictor._run
 
 
 def _on_one_place(scope: Scope, place: Place) -> Execute:
-    return functools.partial(RUN, Executor(place), scope=scope, return_numpy=False)
+    return lambda program, feed, names: Request(
+        Executor(place), program, feed, names, scope, False
+    ).run()
 
 
 class Hooks:
@@ -46,7 +45,7 @@ class Hooks:
         self._dataset_calls = itertools.count()
 
     def install(self, patch: Callable[[Any, str, Any], None] = setattr) -> None:
-        patch(Executor, "run", self._guarded(self._run, RUN))
+        patch(executor, "hook", self._guarded(self._run, Request.run))
         patch(AnalysisPredictor, "_run", self._guarded(self._predict, PREDICT))
         patch(Executor, "train_from_dataset", lambda *args, **kw: self._run_dataset(*args, **kw))
 
@@ -68,12 +67,10 @@ class Hooks:
 
         return method
 
-    def _run(self, *args: Any, **options: Any) -> list[Any]:
-        bound = SIGNATURE.bind(*args, **options)
-        bound.apply_defaults()
-        given, names, ops = bound.arguments, list[str](), list[Any]()
-        exe, program, feed = given["self"], given["program"], given["feed"]
-        scope, parallel = given["scope"] or executor.global_scope(), False
+    def _run(self, given: Request) -> list[Any]:
+        names, ops = list[str](), list[Any]()
+        exe, program, feed = given.executor, given.program, given.feed
+        scope, parallel = given.scope or executor.global_scope(), False
         if isinstance(program, CompiledProgram):
             if parallel := program._is_data_parallel:
                 program._replicas_on(exe.place)  # scripts read the places that this settles
@@ -82,9 +79,9 @@ class Hooks:
         feed = (feed[0] if isinstance(feed, list | tuple) and feed else feed) or {}
         program = executor._checked(program, feed)
         if only_moves_files(op.type for op in program.global_block().ops):
-            return RUN(**given)
-        executor._split_fetches(given["fetch_list"] or [], names, ops)
-        if given["use_prune"]:
+            return given.run()
+        executor._split_fetches(given.fetch_list or [], names, ops)
+        if given.use_prune:
             program = executor._pruned(program, feed, names, ops)
         run, place = self.replay.expect(names), self._place or exe.place
         with contextlib.suppress(EOFException):  # the recording says when the epoch ends
@@ -92,16 +89,16 @@ class Hooks:
         spread = "place_feeds" in run
         execute = self._on_its_places(run, given) if spread else _on_one_place(scope, place)
         results = self.replay.follow(Call(program, feed, names, scope, place, execute))
-        if parallel and not spread and not given["return_merged"]:
+        if parallel and not spread and not given.return_merged:
             results = [{"items": [each]} for each in results]
         pairs = zip(names, results)
-        return as_fetched_before([self._handed(*pair, given["return_numpy"]) for pair in pairs])
+        return [self._handed(*pair, given.return_numpy) for pair in pairs]
 
-    def _on_its_places(self, run: Json, given: dict[str, Any]) -> Execute:
+    def _on_its_places(self, run: Json, given: Request) -> Execute:
         feeds = run["place_feeds"] and list(map(self._feed, run["place_feeds"]))
-        return lambda _, feed, names: RUN(
-            **{**given, "feed": feeds or feed, "fetch_list": names, "return_numpy": False}
-        )
+        return lambda _, feed, names: given._replace(
+            feed=feeds or feed, fetch_list=names, return_numpy=False
+        ).run()
 
     def _predict(self, predictor: Any, feed: Mapping[str, LoDTensor]) -> list[LoDTensor]:
         names, scope, place = predictor._fetches, predictor._scope, self._place or predictor._place

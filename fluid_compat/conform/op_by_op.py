@@ -15,12 +15,12 @@ from ..errors import FluidError
 from ..graph import Operator, OpRole
 from ..graph.links import flat
 from ..graph.names import GRAD
+from ..ir import Instruction, Lowering, Routine
 from ..ops.base.computation import Forward
 from ..ops.base.gradient import Gradient
 from ..runtime import runner
+from ..runtime.control import CONTROL_FLOW
 from ..runtime.evaluation import Env
-from ..runtime.lowering import Lowering
-from ..runtime.routine import Instruction, Routine
 from ..values import Value
 from .loop_gradients import gradient_partner, passes
 from .matching import Partner
@@ -71,7 +71,7 @@ class Stepper:
     """A plan's instructions, which run singly, and in loops and branches too."""
 
     def __init__(self, plan: Plan) -> None:
-        self.lowering = Lowering(plan.block)
+        self.lowering = Lowering(plan.block, CONTROL_FLOW)
         self.sites: dict[Instruction, Site] = {}
         self._runners: dict[Instruction, runner.Runner] = {}
         variables, written = plan.block.vars, self.lowering.written.items()
@@ -91,8 +91,6 @@ class Stepper:
             self.sites[instruction] = Site(
                 op, flat(signature.inputs), flat(signature.outputs), used
             )
-            # A body is then driven from the host, where each of its ops can be seen.
-            instruction.exact = instruction.computation.takes_known
             if body := getattr(instruction.computation, "body", None):
                 self._add(body.lowering, set(body.routine.results))
 
@@ -108,8 +106,10 @@ class Stepper:
         """Run every op, and return the last value of each name."""
         env: Env = {number: values.get(name) for name, number in self.lowering.inputs.items()}
 
-        def observe(instruction: Instruction, held: Env, run: Callable[[], None]) -> None:
-            observer(instruction, held, self._shortcut(instruction, held) or run)
+        def observe(instruction: Instruction, held: Env, run: Callable[..., None]) -> None:
+            # A body is driven from the host, where each of its ops can be seen.
+            driven = functools.partial(run, driven=True)
+            observer(instruction, held, self._shortcut(instruction, held) or driven)
 
         with _observing(observe):
             for each in self.lowering.instructions:
@@ -121,7 +121,7 @@ class Stepper:
         computation, outputs = instruction.computation, instruction.outputs
         if instruction.op_type == "assign" and DRAW in "".join(instruction.input_names):
             return lambda: env.update({outputs[0]: env[instruction.inputs[0]]})
-        plain = isinstance(computation, Forward) and not (instruction.inputs or instruction.handle)
+        plain = isinstance(computation, Forward) and not (instruction.inputs or instruction.saved)
         if plain and "xp" in computation.definition.injected:  # type: ignore[attr-defined]
             return lambda: env.update(zip(outputs, computation([], KEY, np)))
         return None
@@ -244,12 +244,12 @@ class OpCheck:
 
     def _gradients_inside(self, loop: Instruction, inputs: Env) -> list[Finding]:
         """For the gradient of a loop or a branch, the gradients in it that differ."""
-        if not (isinstance(loop.computation, Gradient) and loop.computation.takes_known):
+        if not (isinstance(loop.computation, Gradient) and loop.computation.has_body):
             return []
         runs: dict[Instruction, list[Env]] = collections.defaultdict(list)
 
         def keep(instruction: Instruction, env: Env, run: Callable[[], None]) -> None:
-            on_tensors = not (instruction.computation.takes_known or instruction.host)
+            on_tensors = not (instruction.computation.has_body or instruction.host)
             if instruction.forward in self.stepper.sites and on_tensors:
                 runs[instruction].append({value: env[value] for value in instruction.reads})
             run()

@@ -13,13 +13,14 @@ import jax
 import numpy as np
 
 from ..bugs import BUGS
-from ..errors import OpError, Origin, full_tracebacks, located
+from ..errors import OpError, Origin, located
 from ..kernels.dispatch import portable
 from ..ops import lookup
 from ..ops.base.checks import collecting
 from ..ops.base.computation import Forward, as_entries, flattened, grouped
 from ..ops.base.registry import OpDef
 from ..ops.base.settings import paddle_numerics
+from ..settings import full_tracebacks
 from ..values import Ragged, RowUpdate, Spec, VarType, var_type
 from .links import flat, slots_of
 

@@ -2,13 +2,12 @@
 
 import functools
 import importlib
-import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
-from .. import devices, explaining
+from .. import devices, explaining, settings
 
 VARIABLE = "FLUID_COMPAT_KERNELS"
 MODES = ("auto", "reference", "interpret", "gpu")
@@ -25,7 +24,7 @@ _explained: set[str] = set()
 
 def resolve_mode(mode: str | None = None) -> str:
     """Return `mode`, or else the environment's choice, having checked its spelling."""
-    chosen = mode or os.environ.get(VARIABLE) or "auto"
+    chosen = mode or settings.kernels()
     if chosen not in MODES:
         source = "mode" if mode else VARIABLE
         raise ValueError(f"{source} is {chosen!r}; it must be one of {', '.join(MODES)}.")
@@ -54,7 +53,7 @@ def unfit_sizes(*sizes: int) -> str | None:
 
 def _explain(label: str, mode: str, what: str, why: str) -> None:
     line = f"{label} runs {what}, because {why}"
-    if mode != _PORTABLE and explaining.is_on() and line not in _explained:
+    if mode != _PORTABLE and settings.explains() and line not in _explained:
         _explained.add(line)
         explaining.say(line)
 

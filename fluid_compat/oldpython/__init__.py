@@ -1,4 +1,4 @@
 """What newer Python and libraries took from old scripts: one table, and the means to undo it."""
 
-from .restoring import is_restored, restore
+from .restoring import restore
 from .table import CHANGES, RESTORED, Change

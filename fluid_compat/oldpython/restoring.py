@@ -152,14 +152,14 @@ class _RemovedModules:
         return importlib.util.spec_from_file_location(name, ours.origin)
 
 
-def is_restored() -> bool:
+def _is_restored() -> bool:
     """Whether `restore` was called in this process."""
-    return OldMessages in map(type, sys.meta_path)  # asked at every step, so kept quick
+    return OldMessages in map(type, sys.meta_path)
 
 
 def restore() -> None:
     """Bring back what newer Python, NumPy and other libraries merely removed, as `run` does."""
-    if is_restored():
+    if _is_restored():
         return
     # "\d" in a plain string still works, and Python 3.12 began to warn of each.
     warnings.filterwarnings("ignore", r".*invalid escape sequence", SyntaxWarning)

@@ -8,7 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from ..values import Array, Spec
-from .base import op, same_dtype
+from .base import has_symbols, op, same_dtype
 from .conv_forms import correlate
 from .conv_geometry import (
     WINDOW_CHOICES,
@@ -16,6 +16,7 @@ from .conv_geometry import (
     from_channels_last,
     image_parts,
     image_shape,
+    padded,
     to_channels_last,
     windows_for,
 )
@@ -39,16 +40,24 @@ def _conv_spec(x: Any, kernel: Any, **attrs: Any) -> Spec:
     return Spec(image_shape(batch, kernel.shape[0], counts, layout), x.dtype)
 
 
+def _with_a_position(size: int, window: Window) -> Window:
+    """A kernel that overhangs the image is padded until it fits."""
+    room = size + window.low + window.high - window.extent
+    return window if has_symbols([room]) or room >= 0 else window.fitted(size, 1)
+
+
 def _conv(x: Array, kernel: Array, **attrs: Any) -> Array:
     same_dtype(x, kernel)
     _conv_spec(x, kernel, **attrs)
-    windows = [
-        window if size + window.low + window.high >= window.extent else window.fitted(size, 1)
-        for size, window in zip(*_windows(x, kernel, attrs))
-    ]
+    windows = list(map(_with_a_position, *_windows(x, kernel, attrs)))
     kernel = jnp.transpose(kernel, (*range(2, kernel.ndim), 1, 0))
     layout = attrs["data_format"]
-    return from_channels_last(correlate(to_channels_last(x, layout), kernel, windows), layout)
+    x = to_channels_last(x, layout)
+    fitted = [w.fitted(size, w.count(size)) for size, w in zip(x.shape[1:], windows)]
+    if has_symbols(end for w in fitted for end in (w.low, w.high)):
+        # With a stride. JAX's convolution takes no symbolic padding, nor does its gradient's.
+        x, windows = padded(x, fitted), [w._replace(low=0, high=0) for w in windows]
+    return from_channels_last(correlate(x, kernel, windows), layout)
 
 
 def _spread_size(size: int, window: Window, wanted: int | None) -> int:

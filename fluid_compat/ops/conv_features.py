@@ -19,7 +19,7 @@ def _bilinear_spec(x: Spec, _: Spec, weight: Spec, __: Any) -> Spec:
 @op("bilinear_tensor_product", "X Y Weight Bias?", infer=_bilinear_spec, lod="X", rowwise="X Y")
 def bilinear_tensor_product(x: Array, y: Array, weight: Array, bias: Array) -> Array:
     same_dtype(x, y, weight, bias)
-    if (x.shape, y.shape) != tuple((len(x), width) for width in weight.shape[1:]):
+    if (x.shape, y.shape) != tuple((x.shape[0], width) for width in weight.shape[1:]):
         raise ValueError(f"it takes two matrices of one height, {list(weight.shape[1:])} wide")
     out = jnp.einsum("ni,kij,nj->nk", x, weight, y)
     return out if bias is None else out + bias.ravel()
@@ -28,7 +28,11 @@ def bilinear_tensor_product(x: Array, y: Array, weight: Array, bias: Array) -> A
 @op("conv_shift", "X Y", infer=like_first, lod="X", rowwise="X Y")
 def conv_shift(x: Array, y: Array) -> Array:
     same_dtype(x, y)
-    if (x.ndim, y.ndim, len(x)) != (2, 2, len(y)) or y.shape[1] % 2 == 0 or y.shape[1] > x.shape[1]:
+    if (
+        (x.ndim, y.ndim, x.shape[0]) != (2, 2, y.shape[0])
+        or y.shape[1] % 2 == 0
+        or y.shape[1] > x.shape[1]
+    ):
         raise ValueError("it takes two matrices of one height; Y's width is odd and at most X's")
     places = np.arange(x.shape[1])[:, None] + np.arange(y.shape[1]) - y.shape[1] // 2
     return jnp.einsum("nij,nj->ni", x[:, places % x.shape[1]], y)

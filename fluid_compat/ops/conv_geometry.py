@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from ..values import Array
+from .base import has_symbols
 
 CHANNELS_LAST = ("NHWC", "NDHWC")
 LAYOUTS = ("NCHW", "NCDHW", "AnyLayout", *CHANNELS_LAST)
@@ -58,6 +59,10 @@ class Window(NamedTuple):
         if size < 0:
             return -1
         room = size + self.low + self.high - self.extent + (self.stride - 1) * ceil
+        if has_symbols([self.low, self.high]):  # SAME's
+            return (size + self.stride - 1) // self.stride
+        if has_symbols([room]):  # a trace is not used at sizes for which this is below 1
+            return room // self.stride + 1
         # Paddle divides towards zero, so a kernel that overhangs by less than a stride fits once.
         if room <= -self.stride:
             raise ValueError(f"a window of {self.extent} does not fit in a size of {size}")
@@ -90,7 +95,9 @@ def windows_for(
     if algorithm == "VALID":
         ends = [(0, 0)] * rank
     if algorithm == "SAME":
-        totals = [max(k - 1 - (n - 1) % s, 0) for n, k, s in zip(sizes, kernel, strides)]
+        totals = [
+            jax.core.max_dim(k - 1 - (n - 1) % s, 0) for n, k, s in zip(sizes, kernel, strides)
+        ]
         ends = [(total // 2, total - total // 2) for total in totals]
         dilations = [1] * rank  # Paddle drops the dilation with SAME
     return [Window(k, s, *end, d) for k, s, end, d in zip(kernel, strides, ends, dilations)]
@@ -99,7 +106,7 @@ def windows_for(
 def padded(x: Array, windows: Sequence[Window], value: Any = 0) -> Array:
     """Channels-last data with the windows' padding. A negative one cuts."""
     ends = [(0, 0, 0), *((w.low, w.high, 0) for w in windows), (0, 0, 0)]
-    return jax.lax.pad(x, jnp.asarray(value, x.dtype), ends) if any(map(any, ends)) else x
+    return jax.lax.pad(x, jnp.asarray(value, x.dtype), ends) if set(ends) != {(0, 0, 0)} else x
 
 
 def taps(x: Array, axis: int, window: Window) -> list[Array]:

@@ -32,7 +32,7 @@ def sized_spec(*inputs: Any, shape: Sequence[int] = (), dtype: int = FP32, **_: 
 
 def known_sizes(shape: Sequence[int], tensor: Any = None, pieces: Any = ()) -> list[int]:
     sizes = sizes_from(shape, tensor, pieces) or [1]
-    if min(sizes) < 0:
+    if any(size < 0 for size in sizes):
         raise ValueError(f"it cannot make a tensor of shape {sizes}; take the size from a Variable")
     return sizes
 

@@ -72,7 +72,7 @@ def linear_chain_crf(emission: Value, transition: Array, label: Value, length: V
 
     peak = jax.lax.stop_gradient(scores.max(1, keepdims=True))
     emitted, factors = jnp.exp(scores - peak), jnp.exp(transition)
-    nothing = jnp.zeros((len(x.lengths()), x.shape[1]), x.dtype)
+    nothing = jnp.zeros((x.slots, x.shape[1]), x.dtype)
     alpha, scales = recur(
         _forward_step,
         x,
@@ -101,7 +101,7 @@ def _best_path(x: Ragged, transition: Array) -> Array:
     def retrace(tag: Array, sources: Array) -> tuple[Array, Array]:
         return jnp.take_along_axis(sources, tag[:, None], 1, mode="clip")[:, 0], tag
 
-    start = jnp.zeros((len(x.lengths()), x.shape[1]), x.dtype)
+    start = jnp.zeros((x.slots, x.shape[1]), x.dtype)
     best, sources = sweep(extend, start, (x.data, positions(x)[1] == 0), x.offsets[0])
     last = jax.lax.argmax(best + transition[1], 1, np.int32)
     return sweep(retrace, last, sources, x.offsets[0], reverse=True)[1]

@@ -81,7 +81,7 @@ def warpctc(
     tokens, sizes, steps = padded(label, width, blank), label.lengths(), x.lengths()
 
     # The states are the label's tokens, with a blank before, between and after them.
-    states = jnp.full((len(sizes), 2 * width + 1), blank, tokens.dtype).at[:, 1::2].set(tokens)
+    states = jnp.full((sizes.shape[0], 2 * width + 1), blank, tokens.dtype).at[:, 1::2].set(tokens)
     repeats = states == jnp.pad(states, [(0, 0), (2, 0)], constant_values=blank)[:, :-2]
     barred = jnp.where(repeats | (states == blank), x.dtype.type(IMPOSSIBLE), 0)
     scores = jax.nn.log_softmax(x.filled(0))

@@ -90,7 +90,7 @@ def get_tensor_from_selected_rows(x: Any) -> Any:
     if not isinstance(x, SelectedRows):
         return x
     is_real = x.rows < x.height  # a sum of padded gradients has blanks between its terms
-    places = jnp.where(is_real, jnp.cumsum(is_real) - 1, len(is_real))
+    places = jnp.where(is_real, jnp.cumsum(is_real) - 1, is_real.shape[0])
     values = jnp.zeros_like(x.values).at[places].set(x.values, mode="drop")
     return Ragged(values, is_real.sum(dtype=jnp.int32))
 

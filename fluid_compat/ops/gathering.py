@@ -35,7 +35,7 @@ def _rows_named(index: Value, x: Value) -> Array:
 
 def _is_last(rows: Array, height: int) -> Array:
     """Whether each index is the last that names its row."""
-    order = jnp.arange(len(rows), dtype=np.int32)
+    order = jnp.arange(rows.shape[0], dtype=np.int32)
     last = jnp.zeros(height, np.int32).at[rows].max(order, mode="drop")
     return last.at[rows].get(mode="clip") == order
 
@@ -104,7 +104,7 @@ def scatter(
         raise ValueError("the updates must have one row for each index, shaped like a row of X")
     rows, data, values = _rows_named(index, x), jnp.asarray(data_of(x)), data_of(updates)
     if overwrite:
-        winners = jnp.where(_is_last(rows, len(data)), rows, len(data))
+        winners = jnp.where(_is_last(rows, data.shape[0]), rows, data.shape[0])
         out = data.at[winners].set(values, mode="drop")
     else:
         out = data.at[rows].set(0, mode="drop").at[rows].add(values, mode="drop")
@@ -168,7 +168,7 @@ def index_select(x: Value, index: Value, *, dim: int = 0, xp: Any) -> Value:
 
 @op("index_sample", "X Index", lod="Index", rowwise="X Index")
 def index_sample(x: Array, index: Array) -> Array:
-    if x.ndim != 2 or index.ndim != 2 or len(x) != len(index):
+    if x.ndim != 2 or index.ndim != 2 or x.shape[0] != index.shape[0]:
         raise ValueError("it takes two matrices with the same number of rows")
     check_range(index, x.shape[1], "index")
     return jnp.take_along_axis(x, index, 1, mode="clip")
@@ -177,7 +177,7 @@ def index_sample(x: Array, index: Array) -> Array:
 @op("multiplex", "Ids X*", rowwise="Ids X")
 def multiplex(index: Array, choices: list[Array]) -> Array:
     same_dtype(*choices)
-    if index.shape != (len(choices[0]), 1):
+    if index.shape != (choices[0].shape[0], 1):
         raise ValueError("the indices must be one column, with a row for each row of the inputs")
     check_range(index, len(choices), "index")
-    return jnp.stack(choices).at[index[:, 0], np.arange(len(index))].get(mode="clip")
+    return jnp.stack(choices).at[index[:, 0], jnp.arange(index.shape[0])].get(mode="clip")

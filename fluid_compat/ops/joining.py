@@ -27,7 +27,7 @@ def _common_shape(parts: Sequence[Any], apart: int | None = None) -> list[int]:
     if clash or any(part.ndim != parts[0].ndim for part in parts):
         but = "" if apart is None else f" on every axis but {apart}"
         raise ValueError(f"its inputs must have the same sizes{but}")
-    return [max(sizes, default=-1) for sizes in columns]
+    return [next(iter(sizes), -1) for sizes in columns]
 
 
 def _axis(axis: int, tensor: Array, rank: int) -> int:

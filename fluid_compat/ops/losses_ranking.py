@@ -21,7 +21,7 @@ from .softmax import class_labels, picked, resized
 @op("rank_loss", "Label Left Right", infer=like_first, rowwise="Label Left Right")
 def rank_loss(label: Array, left: Array, right: Array) -> Array:
     same_dtype(label, left, right)
-    if not label.size == left.size == right.size == len(label):
+    if not label.size == left.size == right.size == label.shape[0]:
         raise ValueError("it takes one label and two scores per row")
     return logistic_loss(left.reshape(label.shape) - right.reshape(label.shape), label)
 
@@ -108,7 +108,7 @@ def center_loss(
 ) -> tuple[Array, Value, Value]:
     (x, label), real = real_rows(features, labels)
     x, label, centers = as_matrix(x), label.ravel(), jnp.asarray(centers)
-    if centers.shape != (cluster_num, x.shape[1]) or len(label) != len(x):
+    if centers.shape != (cluster_num, x.shape[1]) or label.shape[0] != x.shape[0]:
         raise ValueError(f"it needs one label per row, and {cluster_num} centres as wide as a row")
     check_range(label, cluster_num, "label")
     away = x - centers[label]

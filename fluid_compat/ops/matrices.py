@@ -58,7 +58,7 @@ def matmul(
 
 @op("bmm", "X Y", lod="X", rowwise="X Y")
 def bmm(x: Array, y: Array) -> Array:
-    if x.ndim != 3 or y.ndim != 3 or len(x) != len(y):
+    if x.ndim != 3 or y.ndim != 3 or x.shape[0] != y.shape[0]:
         raise ValueError("it takes two batches of matrices, of one length")
     return matmul(x, y)
 

@@ -74,7 +74,7 @@ def auc(
     auc_precision_recall: bool = False,
 ) -> tuple[Array, Array, Array]:
     (scores, label), real = real_rows(predictions, labels)
-    if scores.ndim != 2 or label.size != len(scores):
+    if scores.ndim != 2 or label.size != scores.shape[0]:
         raise ValueError("it takes a matrix of probabilities and one label per row")
     score, label = scores[:, -1], label.ravel()
     check((score >= 0) & (score <= 1), "each prediction must be a probability, from 0 to 1")
@@ -199,8 +199,8 @@ def positive_negative_pair(
     ranked_pair_ties: bool = False,
 ) -> tuple[Array, ...]:
     *earlier, weights = others
-    weights = np.ones(len(scores)) if weights is None else weights
-    if {labels.size, queries.size, weights.size} != {len(scores)}:
+    weights = np.ones(scores.shape[0]) if weights is None else weights
+    if {labels.size, queries.size, weights.size} != {scores.shape[0]}:
         raise ValueError("it needs one label, query and weight for each row of scores")
     totals = np.array([0.0 if count is None else count.item() for count in earlier])
     table = np.stack([scores[:, column], labels.ravel(), weights.ravel()])

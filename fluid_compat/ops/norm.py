@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Spec
-from .base import canonical_axis, like_first, op, product, same_dtype
+from .base import canonical_axis, library_for, like_first, op, product, same_dtype
 from .conv_geometry import LAYOUTS, Window, from_channels_last, taps, to_channels_last
 from .norm_batch import check_channels
 from .softmax import resized, rows_unless_first_axis, widened
@@ -60,7 +60,8 @@ def _by_groups(
         raise ValueError(f"{channels} channels cannot make {groups} groups")
     width = -(-channels // groups)  # the last groups are smaller, or empty
     members = np.bincount(np.arange(channels) // width, minlength=groups)
-    counts = np.maximum(members * math.prod(x.shape[1:-1]), 1).astype(x.dtype)
+    xp = library_for(x.shape[1:-1])
+    counts = xp.maximum(members * xp.asarray(math.prod(x.shape[1:-1])), 1).astype(x.dtype)
 
     def average(data: Array) -> Array:
         totals = jnp.pad(data.sum(axes), [(0, 0), (0, groups * width - channels)])

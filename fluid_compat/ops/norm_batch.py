@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ..values import Array, Spec, Value, data_of
 from .base import like_first, op, product
@@ -41,8 +42,8 @@ def _spec(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_: Any) -> tu
 def _batch_moments(x: Array, real: Array) -> tuple[Array, Array, Array]:
     """The mean and the biased variance of each channel, and how many numbers it has."""
     axes = tuple(range(x.ndim - 1))
-    count = real.sum() * math.prod(x.shape[1:-1])
-    divisor = jnp.maximum(count, 1).astype(x.dtype)
+    count = (x.shape[0] if isinstance(real, np.ndarray) else real.sum()) * math.prod(x.shape[1:-1])
+    divisor = jnp.maximum(jnp.asarray(count), 1).astype(x.dtype)
     mean = only_real(x, real).sum(axes) / divisor
     return mean, jnp.square(only_real(x - mean, real)).sum(axes) / divisor, count
 
@@ -63,8 +64,9 @@ def _normalise(
             (old * momentum + jax.lax.stop_gradient(new) * (1 - momentum)).astype(old.dtype)
             for old, new in zip(kept, (mean, variance))
         )
-    if isinstance(count, jax.Array) or count <= 1:
+    if isinstance(count, jax.Array) or jax.core.max_dim(count, 2) != count:
         # Paddle passes a lone value per channel through, and learns nothing from it.
+        count = jnp.asarray(count)
         y = jnp.where(count > 1, y, x)
         kept = tuple(jnp.where(count > 1, new, old) for new, old in zip(kept, parameters[2:]))
     out = from_channels_last(y.astype(batch.dtype), layout)

@@ -58,7 +58,7 @@ class Pooling(NamedTuple):
         pairs = list(zip(sizes, self.counts(sizes)))
         if not (self.global_pooling or self.adaptive):
             return [w.fitted(*pair) for w, pair in zip(self._windows(sizes), pairs)]
-        even = not any(size % count for size, count in pairs)
+        even = all(size % count == 0 for size, count in pairs)
         return [Window(n // count, n // count, 0, 0) for n, count in pairs] if even else None
 
     def bounds(self, sizes: Sequence[int]) -> list[Bounds]:
@@ -71,15 +71,18 @@ class Pooling(NamedTuple):
 def pooled(x: Array, pooling: Pooling, kind: str, exclusive: bool = True) -> Array:
     """Pool channels-last data. `exclusive` leaves the padding out of an average's count."""
     sizes, maximum, wide = x.shape[1:-1], kind == "max", widened(x)
-    windows, bounds = pooling.windows(sizes), pooling.bounds(sizes)
-    data = x if maximum else wide
-    out = slide(data, windows, maximum) if windows else between(data, bounds, maximum)
+    windows, data = pooling.windows(sizes), x if maximum else wide
+    out = (
+        slide(data, windows, maximum) if windows else between(data, pooling.bounds(sizes), maximum)
+    )
     if maximum:
         return out
-    if windows and not exclusive:
+    if windows and (not exclusive or all(w.low == w.high == 0 for w in windows)):
         return quotient(out, math.prod(w.kernel for w in windows)).astype(x.dtype)
-    held = functools.reduce(np.multiply.outer, [ends - starts for starts, ends in bounds])
-    divisor = held.max() if held.min() == held.max() else held[..., None]
+    spans = [ends - starts for starts, ends in pooling.bounds(sizes)]
+    held = functools.reduce(lambda outer, inner: outer[..., None] * inner, spans)
+    is_even = isinstance(held, np.ndarray) and held.min() == held.max()
+    divisor = held.max() if is_even else held[..., None]
     return quotient(out, divisor.astype(out.dtype)).astype(x.dtype)
 
 
@@ -195,5 +198,5 @@ def spatial_pyramid_pool(x: Array, *, pyramid_height: int, pooling_type: str) ->
         ends = [divmod(int(k * bins) - size, 2) for k, size in zip(kernel, sizes)]
         paddings = [pad for half, odd in ends for pad in (half + odd, half)]
         out = pooled(to_channels_last(x, "NCHW"), Pooling(kernel, kernel, paddings), pooling_type)
-        levels.append(from_channels_last(out, "NCHW").reshape(len(x), x.shape[1] * bins * bins))
+        levels.append(from_channels_last(out, "NCHW").reshape(x.shape[0], x.shape[1] * bins * bins))
     return jnp.concatenate(levels, 1)

@@ -16,12 +16,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array
+from .base import library_for
 from .conv_geometry import Window, on_cpu, padded, taps
 
 # Beyond this, one term per place in the window takes too long to compile.
 WIDEST_UNROLLED = 16
 # The first and the last-plus-one index of each window along one axis.
-Bounds = tuple[np.ndarray, np.ndarray]
+Bounds = tuple[Array, Array]
 
 
 def lowest(x: Array) -> Any:
@@ -40,8 +41,10 @@ def _first_max_jvp(axes: tuple[int, ...], primals: Any, tangents: Any) -> tuple[
     (x,), (tangent,) = primals, tangents
     out = first_max(x, axes)
     shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
-    places = jnp.arange(math.prod(shape), dtype=np.int32).reshape(shape)
-    winners = jnp.where(x == jnp.expand_dims(out, axes), places, places.size)
+    places = jnp.zeros((), np.int32)
+    for axis in axes:
+        places = places * jnp.int32(shape[axis]) + jax.lax.broadcasted_iota(np.int32, shape, axis)
+    winners = jnp.where(x == jnp.expand_dims(out, axes), places, np.iinfo(np.int32).max)
     return out, jnp.where(places == winners.min(axes, keepdims=True), tangent, 0).sum(axes)
 
 
@@ -80,19 +83,23 @@ def slide(x: Array, windows: Sequence[Window], maximum: bool) -> Array:
 
 def sliding_bounds(size: int, window: Window, count: int) -> Bounds:
     """A window that lies clear of the image ends before it starts, so its average is 0."""
-    starts = np.arange(count) * window.stride - window.low
-    return np.maximum(starts, 0), np.minimum(starts + window.kernel, size)
+    xp = library_for([size])
+    starts = xp.arange(count) * window.stride - window.low
+    return xp.maximum(starts, 0), xp.minimum(starts + window.kernel, xp.asarray(size))
 
 
 def adaptive_bounds(size: int, count: int) -> Bounds:
-    edges = np.arange(count + 1) * size
+    edges = library_for([size]).arange(count + 1) * size
     return edges[:-1] // count, -(-edges[1:] // count)
 
 
 def gathered(x: Array, axis: int, bounds: Bounds, fill: Any) -> Array:
     """Windows of any sizes, side by side: the axis becomes two, and `fill` evens them out."""
     starts, ends = bounds
-    places = starts[:, None] + np.arange(max((ends - starts).max(), 1))
+    if isinstance(starts, np.ndarray):
+        places = starts[:, None] + np.arange(max((ends - starts).max(), 1))
+    else:  # adaptive windows over a symbolic size, which reach one element further on each side
+        places = starts[:, None] + jnp.arange(x.shape[axis] // starts.shape[0] + 2)
     inside = (places < ends[:, None]).reshape(*places.shape, *[1] * (x.ndim - axis - 1))
     return jnp.where(inside, jnp.take(x, places, axis, mode="clip"), jnp.asarray(fill, x.dtype))
 

@@ -8,12 +8,14 @@ LoD, or a capacity that narrows, are cut on the host.
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
+from .. import devices
 from ..values import (
     Array,
     Ragged,
@@ -43,10 +45,19 @@ def _levels(value: Value) -> Levels:
 
 
 @jax.jit(static_argnums=2)
-def _taken(data: Array, rows: Array, row_axes: int = 1) -> Array:
-    """Rows of `data`, whose first `row_axes` count as one. Row -1 is zeros."""
+def _taken_on_device(data: Array, rows: Array, row_axes: int) -> Array:
     flat = data.reshape(-1, *data.shape[row_axes:])
     return flat.at[rows].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+
+
+def _taken(data: Array, rows: np.ndarray, row_axes: int = 1) -> Array:
+    """Rows of `data`, whose first `row_axes` count as one. Row -1 is zeros."""
+    if devices.is_remote(data):
+        return _taken_on_device(data, rows, row_axes)
+    flat = np.asarray(data).reshape(math.prod(data.shape[:row_axes]), *data.shape[row_axes:])
+    is_real, taken = rows >= 0, np.zeros((*rows.shape, *flat.shape[1:]), flat.dtype)
+    taken[is_real] = flat[rows[is_real]]
+    return taken
 
 
 def _as_steps(data: Array, table: RankTable, rows: Array | None) -> TensorArray:
@@ -135,6 +146,7 @@ def lod_tensor_to_array(x: Value, table: RankTable) -> TensorArray:
 @gradient_of("lod_tensor_to_array")
 def _to_array_gradient(x: Value, table: RankTable, d_out: TensorArray) -> dict[str, Value]:
     if (stacked := _stack_in(d_out, table)) is not None:
+        x = x.padded()
         return {"X": x.with_data(_taken(data_of(stacked), table.places_in_stack(x.shape[0]), 2))}
     gradient = np.zeros(x.shape, x.dtype)
     for step, (rows, _) in enumerate(_steps(_levels(x), table)):
@@ -217,7 +229,7 @@ def shrunk(x: Value, count: Array, capacity: int, xp: Any) -> Ragged:
         rows, data = x.rows if isinstance(x, Ragged) else x.shape[0], data_of(x)
         enough = xp.asarray(rows) >= count
         check(enough, "a memory needs a row for each of the {} sequences", count)
-        data = data if len(data) == capacity else resize_rows(xp.asarray(data), capacity)
+        data = data if data.shape[0] == capacity else resize_rows(xp.asarray(data), capacity)
         return Ragged(data, count)
     end, offsets = count, []
     for level in map(xp.asarray, x.offsets):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Value, bucket, data_of, resize_rows
-from .base import NeedsHost, check, check_range, has_symbols
+from .base import NeedsHost, check, check_range, library_for
 
 
 def is_padded(value: Value) -> bool:
@@ -62,7 +63,7 @@ def real_rows(*values: Value) -> tuple[list[Array], Array]:
         raise ValueError("its inputs differ in their number of rows")
     first = present[0]
     arrays = (value.harmless() if is_padded(value) else data_of(value) for value in present)
-    xp = jnp if has_symbols(first.shape[:1]) else np
+    xp = library_for(first.shape[:1])
     real = first.mask().ravel() if is_padded(first) else xp.ones(first.shape[0], bool)
     return [None if value is None else next(arrays) for value in values], real
 
@@ -88,13 +89,14 @@ def checked_indices(index: Value, x: Value, axis: int = 0, negative: bool = Fals
     """Positions along an axis of `x`, with 0 in their padding. One outside it fails the step."""
     size = row_count(x) if axis == 0 else x.shape[axis]
     given, skip = filled(index), ~index.mask() if is_padded(index) else False
-    if isinstance(size, int) and not negative:
+    is_data = isinstance(size, jax.Array | np.ndarray | np.generic)
+    if not is_data and not negative:
         check_range(given, size, "index", skip)
         return given
     if not jnp.issubdtype(given.dtype, jnp.integer):
         raise TypeError(f"each index must be an integer, not {given.dtype}; use int64")
     positions = given + size * (given < 0) if negative else given
-    extent = f"size {size}" if isinstance(size, int) else "the rows that it has"
+    extent = "the rows that it has" if is_data else f"size {size}"
     inside = (positions >= 0) & (positions < size)
     check(inside | skip, f"index {{}} is out of range for axis {axis}, with {extent}", given)
     return positions

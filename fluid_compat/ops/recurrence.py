@@ -17,13 +17,14 @@ from jax import tree
 
 from .. import devices
 from ..values import Array, Ragged
+from .base import has_symbols
 from .sequence_layout import along_rows, positions, rows_at
 from .slopes import differentiated_as
 
 Tree = Any
 Arrays = tuple[Array, ...]
 Affine = Callable[[int, Array], Array]
-Cell = Callable[[Affine, Tree, Tree, Tree], Tree]
+CellFunction = Callable[[Affine, Tree, Tree, Tree], Tree]
 NARROWEST, MOST_GROUPS = 16, 4
 
 
@@ -32,10 +33,11 @@ def _group_size(batch: int) -> int:
 
     A CPU pays for each idle lane, so it takes groups of similar lengths in turn. A GPU does not.
     """
-    groups = (
-        min(batch // NARROWEST, MOST_GROUPS) if devices.tuning_target().platform == "cpu" else 1
-    )
-    return -(-batch // max(groups, 1))
+    if devices.tuning_target().platform != "cpu":
+        return batch
+    if has_symbols([batch]):
+        return NARROWEST
+    return -(-batch // max(min(batch // NARROWEST, MOST_GROUPS), 1))
 
 
 def sweep(
@@ -51,7 +53,7 @@ def sweep(
     state, and the outputs of `step` laid out like the inputs, with zeros in the padding.
     """
     state, inputs, offsets = tree.map(jnp.asarray, (state, inputs, offsets))
-    capacity, batch = tree.leaves(inputs)[0].shape[0], len(offsets) - 1
+    capacity, batch = tree.leaves(inputs)[0].shape[0], offsets.shape[0] - 1
     lengths, size = jnp.diff(offsets), _group_size(batch)
     origins, direction = (offsets[1:] - 1, -1) if reverse else (offsets[:-1], 1)
 
@@ -78,14 +80,15 @@ def sweep(
     one_each = tree.map(lambda a: jax.ShapeDtypeStruct((batch, *a.shape[1:]), a.dtype), inputs)
     shapes = jax.eval_shape(step, state, one_each)[1]
     outputs = tree.map(lambda like: jnp.zeros((capacity, *like.shape[1:]), like.dtype), shapes)
-    if not (capacity and batch):
+    if 0 in (capacity, batch):
         return state, outputs
-    order = jnp.pad(jnp.argsort(-lengths), (0, -batch % size), constant_values=batch)
-    return jax.lax.scan(run_group, (state, outputs), order.reshape(-1, size))[0]
+    order, groups = jnp.argsort(-lengths), (batch + size - 1) // size
+    order = jax.lax.pad(order, jnp.asarray(batch, order.dtype), [(0, groups * size - batch, 0)])
+    return jax.lax.scan(run_group, (state, outputs), order.reshape(groups, size))[0]
 
 
 def recur(
-    cell: Cell,
+    cell: CellFunction,
     x: Ragged,
     state: Tree,
     *,
@@ -105,7 +108,7 @@ def recur(
     return _recur(cell, reverse, x.offsets[-1], state, terms, weights, inputs, constants)
 
 
-def _run(cell: Cell, reverse: bool, keep: bool, *arguments: Any) -> tuple[Tree, Arrays]:
+def _run(cell: CellFunction, reverse: bool, keep: bool, *arguments: Any) -> tuple[Tree, Arrays]:
     offsets, state, terms, weights, inputs, constants = arguments
 
     def step(carry: Tree, row: Tree) -> tuple[Tree, Tree]:
@@ -122,11 +125,11 @@ def _run(cell: Cell, reverse: bool, keep: bool, *arguments: Any) -> tuple[Tree, 
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _recur(cell: Cell, reverse: bool, *arguments: Any) -> Tree:
+def _recur(cell: CellFunction, reverse: bool, *arguments: Any) -> Tree:
     return _run(cell, reverse, False, *arguments)[0]
 
 
-def _forward(cell: Cell, reverse: bool, *arguments: Any) -> tuple[Tree, Any]:
+def _forward(cell: CellFunction, reverse: bool, *arguments: Any) -> tuple[Tree, Any]:
     offsets, state, _, weights, inputs, constants = arguments
     states, sums = _run(cell, reverse, True, *arguments)
     return states, (offsets, state, states, sums, weights, inputs, constants)
@@ -139,7 +142,7 @@ def _states_before(offsets: Array, reverse: bool, initial: Array, after: Array) 
     return jnp.where(along_rows(opens, after), rows_at(initial, owner), shifted)
 
 
-def _backward(cell: Cell, reverse: bool, saved: Any, d_states: Tree) -> Any:
+def _backward(cell: CellFunction, reverse: bool, saved: Any, d_states: Tree) -> Any:
     offsets, initial, states, sums, weights, inputs, constants = saved
     before = tree.map(functools.partial(_states_before, offsets, reverse), initial, states)
     # Transposed once here, so that the products in the loop are of the plain, quicker kind.

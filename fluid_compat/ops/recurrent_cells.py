@@ -50,7 +50,7 @@ def _check_gates(x: Any, weight: Any, gates: int) -> None:
 
 def _initial(given: Value, x: Ragged, size: int, what: str) -> Array:
     if given is None:
-        return jnp.zeros((len(x.lengths()), size), x.dtype)
+        return jnp.zeros((x.slots, size), x.dtype)
     same_dtype(x, given)
     if given.shape[1:] != (size,):
         raise ValueError(f"{what} must be [sequences, {size}]")

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, SelectedRows, Spec, Value, data_of, resize_rows
-from .base import NeedsHost, canonical_axis, check, like_first, op, product, sizes_from
+from .base import NeedsHost, canonical_axis, check, has_symbols, like_first, op, product, sizes_from
 from .real_rows import exact_data, is_padded, row_count, rows_like
 
 Shape = tuple[int, ...]
@@ -28,9 +28,9 @@ def _with_xshape(op_type: str, inputs: str = "X", **options: Any) -> Any:
 
 def _copied(old: Sequence[int], sizes: Sequence[int]) -> list[int]:
     """The sizes, with each 0 replaced by the input's size in that place."""
-    if 0 in sizes[len(old) :] or min(sizes, default=0) < -1:
+    if 0 in sizes[len(old) :] or any(size < -1 for size in sizes):
         raise ValueError(f"shape {list(sizes)} has a size below -1, or a 0 with no size to copy")
-    return [size or old[axis] for axis, size in enumerate(sizes)] or [1]
+    return [old[axis] if size == 0 else size for axis, size in enumerate(sizes)] or [1]
 
 
 def _resolved(old: Sequence[int], sizes: Sequence[int]) -> list[int]:
@@ -40,7 +40,7 @@ def _resolved(old: Sequence[int], sizes: Sequence[int]) -> list[int]:
     if count < 0:
         return new
     rest = math.prod(size for size in new if size >= 0)
-    new = [count // max(rest, 1) if size < 0 else size for size in new]
+    new = [count // (1 if rest == 0 else rest) if size < 0 else size for size in new]
     if math.prod(new) != count:
         raise ValueError(f"{count} elements do not fit shape {list(sizes)}")
     return new
@@ -98,6 +98,8 @@ def flatten(x: Array, *, axis: int = 1) -> Array:
 
 def _squeezed_axes(shape: Shape, axes: Shape) -> set[int]:
     if not axes:
+        if has_symbols(shape):
+            raise ValueError("which sizes are 1 is not known yet")
         return {axis for axis, size in enumerate(shape) if size == 1}
     return {canonical_axis(axis, len(shape)) for axis in axes}
 

@@ -62,10 +62,10 @@ def _nce_plan(label: Array, importance: Array, tables: Any, attrs: Any, rng: Ran
         raise ValueError(f"the custom distribution must have {size} entries, one for each class")
     label, fixed = label[:, None] if label.ndim == 1 else label, attrs["custom_neg_classes"]
     if fixed:
-        noise = np.tile(fixed, (len(label), 1))
+        noise = np.tile(fixed, (label.shape[0], 1))
     else:
-        noise = _noise(rng, len(label) * count, sampler, size, attrs["seed"], tables)
-    classes = jnp.concatenate([label, noise.reshape(len(label), count)], 1).astype(np.int64)
+        noise = _noise(rng, label.shape[0] * count, sampler, size, attrs["seed"], tables)
+    classes = jnp.concatenate([label, noise.reshape(label.shape[0], count)], 1).astype(np.int64)
     check_range(label, size, "label")
     if sampler == CUSTOM:
         chance = jnp.asarray(tables[0])[classes]

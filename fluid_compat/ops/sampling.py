@@ -99,7 +99,7 @@ def sampling_id(
 ) -> Array:
     if x.ndim != 2 or min >= max:
         raise ValueError("it takes a matrix of probabilities, and a min below its max")
-    draws = rng.uniform((len(x), 1), x.dtype, seed) * (max - min) + min
+    draws = rng.uniform((x.shape[0], 1), x.dtype, seed) * (max - min) + min
     reached = draws < jnp.cumsum(x, 1)
     return jnp.argmax(reached.at[:, -1].set(True), 1).astype(np.int64)
 

@@ -36,7 +36,7 @@ def sequence_reverse(x: Value) -> Ragged:
 def sequence_slice(x: Value, offset: Value, length: Value) -> Ragged:
     x = sequences(x)
     skipped, sizes = (
-        one_per_sequence(value, x, what).reshape(len(x.lengths()))
+        one_per_sequence(value, x, what).reshape(x.slots)
         for value, what in ((offset, "offset"), (length, "length"))
     )
     inside = (skipped >= 0) & (sizes >= 0) & (skipped + sizes <= x.lengths())

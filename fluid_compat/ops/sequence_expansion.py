@@ -30,7 +30,7 @@ def _reference(y: Value, level: int) -> Ragged:
     if level in (-1, depth - 1):
         return y
     offsets = y.offsets[: level + 1]
-    entries = room(len(y.offsets[level + 1]) - 1)
+    entries = room(y.offsets[level + 1].shape[0] - 1)
     return Ragged(entries, offsets[-1][-1], offsets, y.exact, y.sequences)
 
 

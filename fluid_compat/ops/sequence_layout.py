@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Spec, Value, bucket, data_of, resize_rows
-from .base import check
+from .base import check, library_for
 from .real_rows import filled, is_padded, row_count
 
 INT64 = np.dtype(np.int64)
@@ -38,7 +38,7 @@ def sequence_count(x: Ragged) -> Array:
     """The number of real innermost sequences, which is traced only if they are padded."""
     if len(x.offsets) > 1 and not x.exact:
         return x.offsets[-2][-1]
-    return len(x.offsets[-1]) - 1 if x.sequences is None else x.sequences
+    return x.slots if x.sequences is None else x.sequences
 
 
 def one_per_sequence(value: Value, x: Ragged, what: str) -> Array:
@@ -46,7 +46,7 @@ def one_per_sequence(value: Value, x: Ragged, what: str) -> Array:
     count = row_count(value)
     message = f"{what} needs one row for each sequence, but has {{}}"
     check(count == sequence_count(x), message, count)
-    return jnp.asarray(resize_rows(filled(value), len(x.offsets[-1]) - 1))
+    return jnp.asarray(resize_rows(filled(value), x.slots))
 
 
 def one_per_row(value: Value, x: Value, what: str) -> Array:
@@ -61,13 +61,13 @@ def paired(other: Ragged, x: Ragged, what: str) -> Array:
     count = sequence_count(other)
     message = f"{what} has {{}} sequences, which the other input does not"
     check(count == sequence_count(x), message, count)
-    return jnp.asarray(resize_rows(other.offsets[-1], len(x.offsets[-1]), "edge"))
+    return jnp.asarray(resize_rows(other.offsets[-1], x.slots + 1, "edge"))
 
 
 def without_lod(x: Ragged, data: Array) -> Value:
     """`data`, which has a row for each innermost sequence of `x`, as a plain tensor."""
     count = sequence_count(x)
-    return data if isinstance(count, int) else Ragged(data, count)
+    return data if not hasattr(count, "shape") else Ragged(data, count)
 
 
 def along_rows(vector: Array, like: Any) -> Array:
@@ -90,7 +90,7 @@ def positions(x: Ragged) -> tuple[Array, Array, Array]:
 
 def totals(x: Ragged, data: Array) -> Array:
     """The sum of the rows of `data` in each sequence of `x`. Padding rows are dropped."""
-    return jax.ops.segment_sum(data, x.segments(), len(x.lengths()), indices_are_sorted=True)
+    return jax.ops.segment_sum(data, x.segments(), x.slots, indices_are_sorted=True)
 
 
 def last_rows(x: Ragged, data: Array) -> Array:
@@ -100,7 +100,7 @@ def last_rows(x: Ragged, data: Array) -> Array:
 
 def from_lengths(data: Array, lengths: Array, count: Array | None = None) -> Ragged:
     """One level of sequences. A traced `count` says that the later ones are padding."""
-    count = None if isinstance(count, int) else count
+    count = count if hasattr(count, "shape") else None
     return Ragged(data, None, sequences=count).with_lengths(data, lengths)
 
 
@@ -112,7 +112,7 @@ def copied_runs(layout: Ragged, data: Array, starts: Array) -> Ragged:
 
 def room(capacity: int) -> Array:
     """A stand-in for data that is yet to be gathered."""
-    return np.zeros(capacity, bool)
+    return library_for([capacity]).zeros(capacity, bool)
 
 
 def kept_rows(x: Ragged, keep: Array) -> Ragged:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Spec, Value, numpy_dtype
-from .base import check, op, same_dtype
+from .base import check, op, same_dtype, sizes_from
 from .real_rows import filled, rows_like
 from .sequence_layout import INT64, longest, padded, sequences, unpadded, without_lod
 
@@ -51,7 +51,7 @@ def _mask_spec(x: Spec, tensor: Spec | None, *, maxlen: int, out_dtype: int) -> 
 
 def _mask_width(x: Value, tensor: Array, *, maxlen: int, **_: Any) -> dict[str, int]:
     if tensor is not None:
-        maxlen = int(np.asarray(tensor).item())
+        (maxlen,) = sizes_from((), np.asarray(tensor))
     elif maxlen < 0:
         lengths = x.trimmed().data if isinstance(x, Ragged) else np.asarray(x)
         return {"maxlen": int(lengths.max(initial=0))}

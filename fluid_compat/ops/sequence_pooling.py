@@ -19,7 +19,7 @@ POOLS = ("AVERAGE", "SUM", "SQRT", "MAX", "FIRST", "LAST")
 
 def _maxima(x: Ragged) -> Array:
     data = jax.lax.stop_gradient(x.data)
-    return jax.ops.segment_max(data, x.segments(), len(x.lengths()), indices_are_sorted=True)
+    return jax.ops.segment_max(data, x.segments(), x.slots, indices_are_sorted=True)
 
 
 def _max_pool(x: Ragged) -> tuple[Array, Array]:
@@ -27,7 +27,7 @@ def _max_pool(x: Ragged) -> tuple[Array, Array]:
     best, owner, beyond = _maxima(x), x.segments(), x.shape[0]
     row = along_rows(jnp.arange(beyond, dtype=np.int32), x)
     candidates = jnp.where(x.data < rows_at(best, owner), beyond, row)
-    first = jax.ops.segment_min(candidates, owner, len(best), indices_are_sorted=True)
+    first = jax.ops.segment_min(candidates, owner, best.shape[0], indices_are_sorted=True)
     chosen = jnp.take_along_axis(x.data, first, 0, mode="fill", fill_value=0)
     return differentiated_as(best, chosen), jnp.where(first < beyond, first, -1)
 

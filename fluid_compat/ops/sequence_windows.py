@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, Spec, Value
-from .base import check, op, product, same_dtype
+from .base import check, has_symbols, library_for, op, product, same_dtype
 from .real_rows import filled, rows_like
 from .sequence_layout import has_lod, kept_rows, positions, rows_at, same_spec, sequences
 
@@ -105,16 +105,16 @@ def im2sequence(
     out_stride: Sequence[int] = (1, 1),
 ) -> Ragged:
     batch, counts = x.shape[0], _patch_counts(x.shape[2:], kernels, strides, paddings)
-    if min(counts) < 1:
+    if any(not has_symbols([count]) and count < 1 for count in counts):
         raise ValueError(f"a filter of {list(kernels)} does not fit in the padded image")
     down, across = (
-        np.arange(count)[:, None] * stride + np.arange(kernel)
+        library_for([count]).arange(count)[:, None] * stride + np.arange(kernel)
         for count, stride, kernel in zip(counts, strides, kernels)
     )
     image = jnp.pad(x, [(0, 0), (0, 0), paddings[0::2], paddings[1::2]])
     patches = image[:, :, down][..., across].transpose(0, 2, 4, 1, 3, 5)
     rows = patches.reshape(batch * product(counts), product(patches.shape[3:]))
-    out = Ragged.from_lod(rows, [[index * product(counts) for index in range(batch + 1)]])
+    out = Ragged.from_lod(rows, [library_for(x.shape).arange(batch + 1) * product(counts)])
     if real_sizes is None or batch == 1:  # Paddle does not read the size of a lone image
         return out
     scaled = -(-real_sizes.reshape(batch, 2).astype(np.int32) // np.array(out_stride, np.int32))

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Spec, Value, data_of
-from .base import canonical_axis, check, notice, op, sizes_from
+from .base import assume_positive, canonical_axis, check, has_symbols, notice, op, sizes_from
 from .real_rows import exact_data, rows_like
 from .reshaping import without_axes
 
@@ -43,9 +43,30 @@ def _cut_spec(x: Spec, axes: Shape, flags: Shape, dropped: Shape, *columns: Shap
     return Spec(without_axes(shape, dropped), x.dtype, 0 if 0 in axes else x.lod_level)
 
 
+def sliced(data: Array, bounds: Bounds) -> Array:
+    """A symbolic bound is taken to lie inside the axis, so that the size between two is simple."""
+    for axis, bound in bounds.items():
+        size, start, stop = data.shape[axis], bound.start, bound.stop
+        if not has_symbols([start, stop]) or bound.step not in (None, 1):
+            data = data[(slice(None),) * axis + (bound,)]
+            continue
+        start, stop = (
+            n
+            if has_symbols([n])
+            else jax.core.max_dim(size + n, 0)
+            if n < 0
+            else jax.core.min_dim(n, size)
+            for n in (start, size if stop is None else stop)
+        )
+        for spare in (start + 1, stop - start, size - stop + 1):
+            assume_positive(spare)
+        data = jnp.take(data, start + jnp.arange(stop - start), axis, mode="clip")
+    return data
+
+
 def _cut(x: Value, bounds: Bounds, dropped: Shape) -> Value:
     data = exact_data(x) if 0 in bounds else data_of(x)
-    out = data[tuple(bounds.get(axis, slice(None)) for axis in range(x.ndim))]
+    out = sliced(data, bounds)
     for axis in dropped:
         if out.shape[axis] != 1:
             position, size = bounds[axis].start, x.shape[axis]
@@ -56,6 +77,8 @@ def _cut(x: Value, bounds: Bounds, dropped: Shape) -> Value:
 
 def _counted_from_below(bound: slice, size: int) -> slice:
     """With a negative stride, Paddle 1.8.5 steps up from the low end and reverses the result."""
+    if bound.step > 0:
+        return bound
     start, stop, step = bound.indices(size)
     shift = (start - stop - 1) % -step if step < 0 and start > stop else 0
     if not shift:

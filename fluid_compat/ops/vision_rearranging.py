@@ -80,7 +80,7 @@ def _deepened_spec(x: Any, *, blocksize: int) -> Spec:
 def space_to_depth(x: Array, *, blocksize: int = 2) -> Array:
     shape = _deepened_spec(x, blocksize=blocksize).shape
     # Darknet's order: the numbers move as if from depth to space, and only the shape is deeper.
-    blocks = x.reshape(len(x), blocksize, blocksize, x.shape[1] // blocksize**2, *x.shape[2:])
+    blocks = x.reshape(x.shape[0], blocksize, blocksize, x.shape[1] // blocksize**2, *x.shape[2:])
     return blocks.transpose(0, 3, 4, 1, 5, 2).reshape(shape)
 
 
@@ -88,7 +88,7 @@ def space_to_depth(x: Array, *, blocksize: int = 2) -> Array:
 def shuffle_channel(x: Array, *, group: int = 1, shuffle_channel_gradient: bool = False) -> Array:
     width = _divided(image_parts(x.shape, "NCHW", 2)[1], group, "number of channels")
     shuffled, unshuffled = (
-        x.reshape(len(x), *split, *x.shape[2:]).swapaxes(1, 2).reshape(x.shape)
+        x.reshape(x.shape[0], *split, *x.shape[2:]).swapaxes(1, 2).reshape(x.shape)
         for split in ((group, width), (width, group))
     )
     return differentiated_as(shuffled, unshuffled) if shuffle_channel_gradient else shuffled

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-from unittest import mock
 
 from ..paddle.fluid import executor
 from ..paddle.fluid.compiler import CompiledProgram
@@ -26,13 +24,11 @@ class Captured(BaseException):
 @contextlib.contextmanager
 def first_run(fetches: Sequence[str]) -> Iterator[None]:
     """Raise `Captured` from the first run that is fed and fetches. Earlier ones go ahead."""
-    run = executor.Executor.run
 
-    def watched(*positional: Any, **keywords: Any) -> Any:
-        given = inspect.signature(run).bind(*positional, **keywords).arguments
-        program, feed, names = given.get("program"), given.get("feed"), list(fetches)
-        if not names and given.get("fetch_list") is not None:
-            executor._split_fetches(given["fetch_list"], names, [])
+    def watched(given: executor.Request) -> Any:
+        program, feed, names = given.program, given.feed, list(fetches)
+        if not names and given.fetch_list is not None:
+            executor._split_fetches(given.fetch_list, names, [])
         feed = feed[0] if isinstance(feed, list | tuple) and feed else feed
         if names and (feed is None or isinstance(feed, Mapping)):
             program = program._program if isinstance(program, CompiledProgram) else program
@@ -41,9 +37,12 @@ def first_run(fetches: Sequence[str]) -> Iterator[None]:
             if fed := [name for name in feed if program.global_block().has_var(name)]:
                 # In the order that the script declares them, whichever way it writes its feed.
                 fed.sort(key=list(program.global_block().vars).index)
-                model = model_of(program, fed, names, given.get("scope"))
+                model = model_of(program, fed, names, given.scope)
                 raise Captured(model, {name: from_tensor(feed[name]) for name in fed})
-        return run(*positional, **keywords)
+        return given.run()
 
-    with mock.patch.object(executor.Executor, "run", watched):
+    outer, executor.hook = executor.hook, watched
+    try:
         yield
+    finally:
+        executor.hook = outer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,12 +12,11 @@ import numpy as np
 
 from ..errors import FeedError, located, suggestion, user_origin
 from ..graph import Variable
+from ..ir import Instruction, Routine, nested, rewritten
 from ..ops.base.checks import check, collecting
 from ..ops.base.computation import Forward, is_traced
 from ..runtime import LoDTensor
-from ..runtime.evaluation import Evaluator, failure, plain
-from ..runtime.routine import Instruction, nested
-from ..runtime.span import StoppedAt, trace
+from ..runtime.evaluation import Evaluator, StoppedAt, failure, plain
 from ..values import Array, Ragged, SelectedRows, Value, data_of, is_floating, numpy_dtype
 from .examples import from_tensor
 from .model import Model, Plan, model_of, refusal
@@ -114,13 +114,19 @@ class Function:
         self._plan = plan = Plan(model)
         self._variables = {name: model.var(name) for name in model.feeds}
         self.feeds, self.fetches = model.feeds, model.fetches
-        self.dtypes = {name: model.weight(name).dtype for name in (*plan.weights, *plan.updates)}
-        self.updated = tuple(plan.updates)
+        self.dtypes = {name: model.weight(name).dtype for name in (*plan.weights, *plan.written)}
+        self.updated = tuple(plan.written)
         self.random = next(filter(draws, nested(plan.routine.instructions)), None)
-        for instruction in plan.routine.instructions:
-            inputs = instruction.inputs
-            if instruction.forward is None and not plan.stopped.isdisjoint(inputs):
-                instruction.flows = tuple(i for i, v in enumerate(inputs) if v not in plan.stopped)
+
+        def with_stops(each: Instruction) -> Instruction:
+            if each.forward is not None or plan.stopped.isdisjoint(each.inputs):
+                return each
+            flows = tuple(at for at, value in enumerate(each.inputs) if value not in plan.stopped)
+            return dataclasses.replace(each, flows=flows)
+
+        self._routine = Routine(
+            rewritten(plan.routine.instructions, with_stops), plan.routine.results
+        )
 
     def __call__(
         self, state: Mapping[str, Array], inputs: Mapping[str, Any], key: Array = None
@@ -142,19 +148,19 @@ class Function:
             name: jnp.asarray(state[name], canonical(dtype)) for name, dtype in self.dtypes.items()
         }
         env = {value: old.get(name) for name, value in plan.unfed.items()}
-        evaluator = NarrowEvaluator(env, key, plan.lowering.block)
+        evaluator = NarrowEvaluator(self._routine, env, key, plan.lowering.block)
         with collecting() as flags:
             for name, value in plan.feeds.items():
                 env[value] = _fed(self._variables[name], inputs[name], self._padded)
         evaluator.flags += flags
         _raise_known_failure(evaluator)
         try:
-            trace(plan.routine, evaluator, 0, len(plan.routine.instructions))
+            evaluator.trace()
         except StoppedAt as stop:
-            raise refusal(plan.routine.instructions[stop.position], NEEDS_VALUES) from None
+            raise refusal(self._routine.instructions[stop.position], NEEDS_VALUES) from None
         _raise_known_failure(evaluator)
         outputs = [_public(plain(env[value])) for value in plan.fetches]
-        updates = {name: _stored(plain(env[value])) for name, value in plan.updates.items()}
+        updates = {name: _stored(plain(env[value])) for name, value in plan.written.items()}
         healthy = evaluator.healthy()
         if not is_traced(healthy):
             return outputs, updates

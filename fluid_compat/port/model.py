@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from .. import ir
 from ..errors import FeedError, UnsupportedError, located, suggestion, user_origin
 from ..graph import Operator, Program, Variable, pruning
 from ..graph.links import flat
 from ..graph.operator import OpRole
-from ..graph.support import require_supported
+from ..ir import Instruction, Lowering, nested
 from ..ops import lookup
 from ..paddle.fluid.compiler import CompiledProgram
 from ..paddle.fluid.executor import global_scope
 from ..runtime import Scope
-from ..runtime.lowering import Lowering
-from ..runtime.routine import Instruction, Routine, nested
+from ..runtime.control import CONTROL_FLOW
 from ..values import Value, data_of
 
 
@@ -125,40 +125,28 @@ def stopped_values(lowering: Lowering) -> set[int]:
     }
 
 
-class Plan:
-    """A model's instructions, and the numbers of the values that go in and out."""
+class Plan(ir.Plan):
+    """A model's plan. `unfed`, `weights` and `written` map names to values."""
 
     def __init__(self, model: Model) -> None:
-        require_supported(model.program)
-        self.lowering = lowering = Lowering(model.program.global_block())
-        for name in sorted(lowering.written.keys() & {*model.feeds} - lowering.inputs.keys()):
+        given = model.program, model.feeds, model.fetches, CONTROL_FLOW
+        super().__init__(*given, is_kept=lambda name: model.weight(name) is not None)
+        lowering = self.lowering
+        read = {value for each in lowering.instructions for value in each.inputs}
+        for name in sorted(
+            n for n, v in self.feeds.items() if n in lowering.written and v not in read
+        ):
             message = f"the program computes {name!r}, so it would ignore that feed"
             raise FeedError(located(f"{message}; to_flax cuts the program there", user_origin()))
-        self.feeds = {n: lowering.inputs.setdefault(n, next(lowering.numbers)) for n in model.feeds}
-        self.fetches = [lowering.value(name) for name in model.fetches]
-        self.updates = {
-            name: value
-            for name, value in lowering.written.items()
-            if model.var(name).persistable and model.weight(name) is not None
-        }
-        self.routine = Routine(lowering.instructions, [*self.fetches, *self.updates.values()])
         _refuse_host_ops(self.routine.instructions)
-        self.unfed = {
-            name: value
-            for name, value in lowering.inputs.items()
-            if value in self.routine.needed and name not in self.feeds
+        self.written = {
+            name: value for value, name in self.writes.items() if name in lowering.written
         }
+        self.unfed = {name: value for value, name in self.state.items()}
         self.weights = {n: v for n, v in self.unfed.items() if model.weight(n) is not None}
-        self._require(model, self.unfed.keys() - self.weights.keys())
         self.stopped = stopped_values(lowering)
-
-    def _require(self, model: Model, absent: Iterable[str]) -> None:
-        required = set(self.fetches)
-        for instruction in self.routine.instructions:
-            optional = instruction.computation.optional_positions()
-            required.update(v for at, v in enumerate(instruction.inputs) if at not in optional)
-        for name in sorted(absent):
-            if self.unfed[name] not in required:
+        for name in sorted(self.unfed.keys() - self.weights.keys()):
+            if self.unfed[name] in self.optional:
                 continue
             if model.var(name).persistable:
                 advice = "has no value: run the start-up program or load a checkpoint first"
@@ -170,5 +158,5 @@ class Plan:
 def _refuse_host_ops(instructions: Sequence[Instruction]) -> None:
     hosted = [each for each in nested(instructions) if each.host]
     # A loop is on the host because of an op inside it, which is the one to name.
-    for instruction in sorted(hosted, key=lambda each: each.computation.takes_known):
+    for instruction in sorted(hosted, key=lambda each: each.computation.has_body):
         raise refusal(instruction, "runs on the host, so it cannot be part of a JAX function")

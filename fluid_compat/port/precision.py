@@ -16,12 +16,12 @@ import numpy as np
 
 from ..errors import OpError
 from ..graph import Block
+from ..ir import Instruction, Routine, nested
 from ..ops.base.checks import Flag
 from ..ops.base.computation import Known
 from ..ops.base.settings import paddle_numerics
 from ..ops.real_rows import filled, rows_like
 from ..runtime.evaluation import Env, Evaluator, plain
-from ..runtime.routine import Instruction, nested
 from ..values import Array, Value, VarType, data_of
 
 WIDE = (VarType.INT64, VarType.FP64)
@@ -60,7 +60,7 @@ def callers_numerics() -> Iterator[None]:
 
 def _narrowed(value: Value) -> Value:
     if isinstance(value, Known):
-        return Known(_narrowed(value.array))
+        return Known(value.array, canonical(value.dtype))
     leaves, tree = jax.tree.flatten(value)
     dtypes = [canonical(leaf.dtype) if hasattr(leaf, "dtype") else None for leaf in leaves]
     with jax.enable_x64(True):
@@ -77,8 +77,8 @@ def _in_floats(value: Value) -> Value:
 class NarrowEvaluator(Evaluator):
     """Gives 64 bits only to an op that cannot do without, and narrows its results again."""
 
-    def __init__(self, env: Env, key: Array, block: Block) -> None:
-        super().__init__(env, key)
+    def __init__(self, routine: Routine, env: Env, key: Array, block: Block) -> None:
+        super().__init__(routine, env, key)
         self._block = block
 
     def run(self, instruction: Instruction, gradient: Instruction | None = None) -> None:
@@ -95,7 +95,7 @@ class NarrowEvaluator(Evaluator):
 
     def _check_fit(self, instruction: Instruction) -> None:
         """Fail where int64 arithmetic has wrapped around. The op in floats shows where."""
-        op = self._block.ops[instruction.salt]
+        op = self._block.ops[instruction.position]
         if (
             op.type != instruction.op_type
             or self._block.var(op.output_arg_names[0]).dtype != VarType.INT64

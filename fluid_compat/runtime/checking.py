@@ -16,39 +16,42 @@ import numpy as np
 
 from ..devices import current_device
 from ..values import Array, Value
+from .places import is_on_cpu
 
 # The number of the input by which a call that donates learns whether earlier calls have failed.
 EARLIER_STATUS = -3
 _PASSED = np.zeros(3, np.int64)
-# Device arrays, each with what to call once it is ready.
-_pending: ContextVar[list[tuple[Array, Callable[[], None], bool]] | None] = ContextVar(
+# Unread statuses, each with the function that reads it.
+_pending: ContextVar[list[tuple[Array, Callable[[], None]]] | None] = ContextVar(
     "pending", default=None
 )
 
 
-def when_ready(array: Array, action: Callable[[], None], is_status: bool = False) -> None:
+def when_ready(array: Array, action: Callable[[], None]) -> None:
     """Call `action`, which waits for `array`: at the step's next `settle`, or now if in no step."""
     pending = _pending.get()
     if pending is None:
         action()
     else:
-        pending.append((array, action, is_status))
+        pending.append((array, action))
 
 
 def settle() -> None:
     """Wait for the calls launched so far, and raise the error of the first that failed."""
     if pending := _pending.get():
         due, pending[:] = list(pending), []
-        start_copying([array for array, _, is_status in due if is_status])
-        for _, action, _ in due:
+        start_copying([array for array, _ in due])
+        for _, action in due:
             action()
 
 
 def earlier_status() -> Array:
     """A status that shows a failure if an unread one does. Making it does not wait."""
-    statuses = [array for array, _, is_status in _pending.get() or () if is_status]
+    statuses = [array for array, _ in _pending.get() or ()]
     if not statuses:
         return _PASSED
+    if is_on_cpu():
+        return np.max(statuses, 0)
     return functools.reduce(jnp.maximum, jax.device_put(statuses, current_device()))
 
 

@@ -1,100 +1,121 @@
-"""Turning a lowered span into a segment: now, from the disk cache, or once it has been earned."""
+"""Getting traces and compiled code: from other spans that compute the same, from disk, or anew."""
 
 from __future__ import annotations
 
 import concurrent.futures
-import dataclasses
 import functools
 import os
 import time
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+import weakref
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import jax
 
+from .. import settings
 from ..devices import current_device
-from . import cuda, disk_cache, explain
-from .memory import return_freed_memory
-from .places import is_on_cpu
-from .segment import Segment, Wiring
-from .span import Span
+from ..primitives.formulas import Symbols
+from . import background, disk_cache, explain
+from .executable import Executable
+from .memory import return_freed_memory, reuse_scratch
+from .shapes.inputs import Inputs
+from .shapes.pattern import Pattern
+from .shapes.sizes import Sizes
+from .tracing import Trace
+from .xla import compile_with, xla_options
 
 LONG_COMPILE_SECONDS = 1.0
-KEEPS_BARRIERS = "xla_disable_hlo_passes"
-# Steps run as fast at this level of LLVM as at the default, and compile sooner.
-CPU_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 1}
-if jax.__version_info__ < (0, 12):
-    # This XLA would remove our barriers before it fuses, which is when they matter.
-    CPU_OPTIONS[KEEPS_BARRIERS] = "cse_barrier_expander"
+
+Job = concurrent.futures.Future[Executable]
+# By what they compute, for as long as a span uses them.
+_traces: weakref.WeakValueDictionary[Hashable, Trace] = weakref.WeakValueDictionary()
+_jobs: weakref.WeakValueDictionary[Hashable, Job] = weakref.WeakValueDictionary()
 
 
-def deterministic_options() -> dict[str, Any]:
-    """What FLAGS_cudnn_deterministic asks of the current device: no atomics, and no autotuning."""
-    applies = cuda.is_deterministic and current_device().platform == "gpu"
-    return {"xla_gpu_deterministic_ops": True} if applies else {}
+def forget() -> None:
+    """Share nothing more with the spans that exist now."""
+    _traces.clear()
+    _jobs.clear()
 
 
-def xla_options() -> dict[str, Any]:
-    """XLA's options for the current device, less those that the user has set."""
-    options = CPU_OPTIONS if is_on_cpu() else deterministic_options()
-    return {name: v for name, v in options.items() if name not in os.environ.get("XLA_FLAGS", "")}
+class Target(NamedTuple):
+    """What to compile for: room for these rows, and a capacity for each symbol of the pattern."""
+
+    rows: Sizes
+    pattern: Pattern
+    capacity: Symbols
 
 
-def compile_with(lowered: Any, options: dict[str, Any]) -> Any:
-    try:
-        return lowered.compile(options)
-    except jax.errors.JaxRuntimeError as error:
-        if "opt-barrier" not in str(error):
-            raise
-    # A small loop becomes one kernel, which cannot hold a barrier.
-    return lowered.compile({name: v for name, v in options.items() if name != KEEPS_BARRIERS})
+class Compiler:
+    """Traces and compiles a span for one kind of inputs, on the current device."""
 
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs, self._device, self._options = inputs, current_device(), xla_options()
+        flags = os.environ.get("XLA_FLAGS"), self._options, settings.kernels(), settings.tf32()
+        fingerprint = inputs.span.fingerprint
+        self._name = fingerprint and repr((fingerprint, inputs.kind, inputs.span.exact, flags))
+        self._is_named = bool(self._name) and " at 0x" not in inputs.kind
 
-@functools.cache
-def _background(process: int) -> concurrent.futures.Executor:
-    """One thread per process: a forked child does not inherit its parent's."""
-    return concurrent.futures.ThreadPoolExecutor(1, "fluid-compat-compile")
+    def _key(self, *parts: Any) -> Hashable:
+        return self._name if self._is_named else self, self._device, repr(parts)
 
+    def trace(self, rows: Sizes, pattern: Pattern) -> Trace:
+        found = _traces.get(key := self._key(rows, pattern))
+        if found is None:
+            shapes = self.inputs.abstract(rows, pattern.symbolic())
+            found = _traces[key] = Trace(self.inputs.span, shapes)
+        return found
 
-@dataclasses.dataclass(eq=False)
-class Candidate:
-    """A segment that could be compiled. `lost` is the time that doing without it has cost."""
+    def _entry(self, target: Target) -> Any:
+        return disk_cache.entry_for(f"{self._name}{target}") if self._is_named else None
 
-    span: Span
-    entry: Path | None
-    why: str
-    manner: str = ""
-    lost: float = 0.0
-    job: concurrent.futures.Future[Segment] | None = None
-    options: dict[str, Any] = dataclasses.field(default_factory=xla_options)
-    device: Any = dataclasses.field(default_factory=current_device)
-
-    def from_disk(self) -> Segment | None:
-        start, span = time.perf_counter(), self.span
-        segment = disk_cache.load(self.entry, span) if self.entry and self.entry.exists() else None
-        if segment is not None:
+    def existing(self, target: Target, why: str) -> Job | None:
+        """Code that another span has asked for, or that an earlier launch has compiled."""
+        job, start = _jobs.get(key := self._key(*target)), time.perf_counter()
+        if job is None and (loaded := disk_cache.load(self._entry(target))):
+            job = _jobs[key] = Job()
+            job.set_result(self._executable(target, *loaded))
             seconds = time.perf_counter() - start
-            span.compile_seconds = span.compile_seconds or 20 * seconds
-            explain.happened(
-                span, f"loaded{self.manner} from the cache in {seconds:.2f} s", self.why
-            )
-        return segment
+            what = f"loaded{self._manner(target)} from the cache in {seconds:.2f} s"
+            explain.happened(self.inputs.span, what, why)
+            if explain.has_kernels(self.inputs.span):
+                self.trace(target.rows, target.pattern)
+        return job
 
-    def compiled(self, wiring: Wiring, lowered: Any) -> Segment:
+    def start(self, target: Target, why: str, waits: bool) -> Job:
+        """Compile, in the background unless the caller `waits`. May raise CannotPad."""
+        job = self.existing(target, why)
+        if job is None:
+            trace = self.trace(target.rows, target.pattern)
+            lowered, entry = trace.lower(target.capacity), self._entry(target)
+            work = functools.partial(self._compile, target, trace.wiring, lowered, entry, why)
+            job = Job()
+            if waits:
+                job.set_result(work())
+            else:
+                background.start(job, work)
+            _jobs[self._key(*target)] = job
+        return job
+
+    def _compile(
+        self, target: Target, wiring: Any, lowered: Any, entry: Any, why: str
+    ) -> Executable:
         start = time.perf_counter()
         with jax.enable_x64(True):
-            segment = Segment(self.span, wiring, compile_with(lowered, self.options))
-        self.span.compile_seconds = seconds = time.perf_counter() - start
-        explain.happened(self.span, f"compiled{self.manner} in {seconds:.2f} s", self.why)
-        if self.entry is not None and seconds >= disk_cache.SHORTEST_COMPILE_SECONDS:
-            disk_cache.save(self.entry, segment, self.device)
+            compiled = compile_with(lowered, self._options)
+        seconds = time.perf_counter() - start
+        explain.happened(
+            self.inputs.span, f"compiled{self._manner(target)} in {seconds:.2f} s", why
+        )
+        if entry is not None and seconds >= disk_cache.SHORTEST_COMPILE_SECONDS:
+            disk_cache.save(entry, wiring, compiled, self._device)
         if seconds >= LONG_COMPILE_SECONDS:
             return_freed_memory()
-        return segment
+        return self._executable(target, wiring, compiled)
 
-    def once_earned(self, lower: Callable[[], tuple[Wiring, Any]]) -> Segment | None:
-        """Compile in the background once as much time has been lost as that takes."""
-        if self.job is None and self.lost >= (self.span.compile_seconds or 0):
-            self.job = _background(os.getpid()).submit(self.compiled, *lower())
-        return self.job.result() if self.job is not None and self.job.done() else None
+    def _executable(self, target: Target, wiring: Any, compiled: Any) -> Executable:
+        reuse_scratch(compiled)
+        return Executable(*target, wiring, compiled)
+
+    def _manner(self, target: Target) -> str:
+        return explain.capacity(self.inputs, target.rows, target.pattern, target.capacity)

@@ -1,4 +1,4 @@
-"""Compiled segments on disk, so that a second launch neither traces nor compiles.
+"""Compiled code on disk, so that a second launch neither traces nor compiles.
 
 An entry is named by all that its code depends on, this package's source included, so it is never
 read by another version. Any fault in reading or writing one only costs a compilation.
@@ -16,21 +16,19 @@ import platform
 import stat
 import sys
 import tempfile
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
 import jax
 import jaxlib
 
+from .. import settings
 from ..devices import current_device
 from ..errors import PACKAGE
-from ..ops.base.settings import product_precision
 from . import cuda
 from .relocation import relocated
-from .routine import nested
-from .segment import Segment
-from .span import Span
+from .tracing import Wiring
 
 HEADER = b"fluid-compat compile cache 1\n"
 SUFFIX = ".segment"
@@ -39,20 +37,10 @@ LARGEST_TOTAL = 2**30
 SHORTEST_COMPILE_SECONDS = 0.03
 
 
-def folder() -> Path | None:
-    """Where the cache lives, or None if it is turned off."""
-    chosen = os.environ.get("FLUID_COMPAT_CACHE")
-    if chosen is not None:
-        return None if chosen in ("", "0", "off") else Path(chosen).expanduser()
-    homes = {"darwin": "~/Library/Caches", "win32": os.environ.get("LOCALAPPDATA")}
-    home = homes.get(sys.platform) or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return Path(os.path.expanduser(home), "fluid-compat")
-
-
 @functools.cache
 def _installation() -> str:
     digest = hashlib.sha256()
-    for part in ("values", "kernels", "ops", "runtime"):
+    for part in ("values", "kernels", "primitives", "ops", "ir", "runtime"):
         for path in sorted(Path(PACKAGE, part).rglob("*.py")):
             digest.update(path.read_bytes())
     features = platform.processor()
@@ -69,21 +57,13 @@ def _target(device: Any) -> Hashable:
     return device.platform, device.device_kind, device.client.platform_version, which
 
 
-def entry_for(span: Span, layouts: Sequence[Hashable], updates: Mapping[int, int]) -> Path | None:
-    """The file for this span and these inputs, or None if it cannot be named for certain."""
-    home, instructions = folder(), nested(span.instructions)
-    computations = [instruction.computation.fingerprint() for instruction in instructions]
-    if home is None or None in computations:
+def entry_for(work: str) -> Path | None:
+    """The file for the code that this text describes, or None if the cache is off."""
+    home = settings.cache_folder()
+    if home is None:
         return None
-    wiring = [(i.reads, i.writes, i.salt, i.fold, i.flows, i.watched) for i in instructions]
-    settings = [os.environ.get(name) for name in ("XLA_FLAGS", "FLUID_COMPAT_KERNELS")]
-    settings.append(product_precision())
-    setting = repr((_target(current_device()), cuda.is_deterministic, settings))
-    work = repr((computations, wiring, span.inputs, span.outputs, layouts, dict(updates)))
-    if " at 0x" in work:  # something is known only by its address
-        return None
-    name = hashlib.sha256((_installation() + setting + work).encode()).hexdigest()
-    return home / (name + SUFFIX)
+    name = repr((_installation(), _target(current_device()), work))
+    return home / (hashlib.sha256(name.encode()).hexdigest() + SUFFIX)
 
 
 def _is_private(status: os.stat_result) -> bool:
@@ -93,7 +73,9 @@ def _is_private(status: os.stat_result) -> bool:
     return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
-def load(entry: Path, span: Span) -> Segment | None:
+def load(entry: Path | None) -> tuple[Wiring, Any] | None:
+    if entry is None or not os.path.exists(entry):
+        return None
     from jax.experimental.serialize_executable import deserialize_and_load
 
     try:
@@ -110,7 +92,7 @@ def load(entry: Path, span: Span) -> Segment | None:
         return None
     with contextlib.suppress(OSError):
         os.utime(entry)
-    return Segment(span, wiring, compiled)
+    return wiring, compiled
 
 
 def _usual_layout() -> object:
@@ -125,12 +107,12 @@ def _keep_the_usual_layout_single() -> None:
         copyreg.pickle(type(usual), lambda _: (_usual_layout, ()))
 
 
-def save(entry: Path, segment: Segment, device: Any) -> None:
+def save(entry: Path, wiring: Wiring, compiled: Any, device: Any) -> None:
     from jax.experimental.serialize_executable import serialize
 
     with contextlib.suppress(Exception):
         _keep_the_usual_layout_single()
-        payload = pickle.dumps((segment.wiring, device.id, serialize(segment.compiled)))
+        payload = pickle.dumps((wiring, device.id, serialize(compiled)))
         if len(payload) > LARGEST_TOTAL // 4:
             return
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

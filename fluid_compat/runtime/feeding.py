@@ -82,17 +82,14 @@ class Feeder:
         self._accepted = value.shape, value.dtype
 
 
-def padded_together(feeds: list[Value]) -> list[Value]:
-    """Pad a plain array that has a row for each row of a LoD feed, such as the labels of words.
-
-    Left as it is, its every length would compile the step again.
-    """
+def with_rows_marked(feeds: list[Value]) -> list[Value]:
+    """A plain array that has a row for each row of a LoD feed, such as the labels of words, becomes
+    a Ragged too. The two are then padded alike."""
     ragged = [value for value in feeds if isinstance(value, Ragged) and value.offsets]
     batches = {len(value.offsets[0]) - 1 for value in ragged}
     rows = {int(value.rows) for value in ragged} - batches - {1}
     return [
-        Ragged.from_lod(v, []).padded() if type(v) is np.ndarray and len(v) in rows else v
-        for v in feeds
+        Ragged.from_lod(v, []) if type(v) is np.ndarray and len(v) in rows else v for v in feeds
     ]
 
 

@@ -16,12 +16,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..ir import Instruction, Routine
 from ..ops import lookup
 from ..ops.base.computation import Forward
 from ..ops.conv_geometry import CHANNELS_LAST
 from ..ops.norm_batch import is_frozen
 from ..values import Array, Value
-from .routine import Instruction, Routine
 from .runner import Runner
 from .tensor import LoDTensor
 
@@ -83,7 +83,7 @@ class Chain:
             assert add is not None
             last, shifted = self.followers[-1], Forward.of(add, {"axis": axis}, (1, 1), (1,))
             wires: Any = {"inputs": (conv.outputs[0], self.shift), "outputs": last.outputs[:1]}
-            found.append(dataclasses.replace(last, computation=shifted, handle=None, **wires))
+            found.append(dataclasses.replace(last, computation=shifted, saved=None, **wires))
         return found
 
     def weights(self, tensors: Mapping[int, LoDTensor]) -> dict[int, np.ndarray]:

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 
 from ..graph.inference import op_error
+from ..ir import Instruction
 from ..values import Ragged, SelectedRows, Value, is_floating
 from .evaluation import Env, plain
-from .routine import Instruction
 from .runner import observers
 
 
@@ -32,22 +32,13 @@ def _fault(value: Value) -> str | None:
     return f"{np.isnan(array).sum()} NaN and {np.isinf(array).sum()} Inf among {array.size} numbers"
 
 
-def _look_inside(instruction: Instruction, run: Callable[[], None]) -> None:
-    """Run a compiled loop or branch again from the host, so that its own ops are checked."""
-    instruction.exact = True
-    try:
-        run()
-    finally:
-        instruction.exact = False
-
-
-def _observe(instruction: Instruction, env: Env, run: Callable[[], None]) -> None:
+def _observe(instruction: Instruction, env: Env, run: Callable[..., None]) -> None:
     run()
     fault = next(filter(None, (_fault(_real(env[v])) for v in instruction.outputs)), None)
     if fault is None:
         return
-    if instruction.computation.takes_known and not (instruction.exact or instruction.host):
-        _look_inside(instruction, run)
+    if instruction.computation.has_body and not instruction.host:
+        run(driven=True)  # so that the body's own ops are checked
     inputs = [(n, _real(env[v])) for n, v in zip(instruction.input_names, instruction.inputs)]
     tainted = [name for name, value in inputs if _fault(value)]
     source = f"; its input {tainted[0]!r} was not finite either" if tainted else ""

@@ -1,47 +1,56 @@
-"""Running a routine: compiled segments where it can, and op by op between them."""
+"""The executor: it cuts a routine into spans, and runs what lies between them on the host."""
 
 from __future__ import annotations
 
+import bisect
 import functools
-import os
 import threading
-import time
 from collections.abc import Callable, Collection, Hashable, Mapping
 
+from .. import settings
+from ..ir import Instruction, Routine, pieces
+from ..ops.base.randomness import is_seeded
 from ..ops.base.rows import NeedsHost
 from ..ops.base.settings import paddle_numerics
-from ..values import Array
-from . import explain
+from ..values import Array, Ragged, Value
+from . import cuda, explain
 from .checking import EARLIER_STATUS, earlier_status, settle
-from .compiling import deterministic_options
-from .evaluation import Env, Evaluator, specialise
-from .routine import Instruction, Routine
-from .segment import Segment
-from .segments import Segments, Waiting
-from .span import Span, StoppedAt
+from .evaluation import Env, Evaluator, StoppedAt, specialise
+from .executable import Call
+from .places import is_on_cpu
+from .recent import Recent
+from .shapes.inputs import Inputs, described
+from .shapes.pattern import SMALLEST
+from .shapes.policy import Mode, Policy
+from .shapes.traces import Isolate
+from .span import Span
 from .tensor import LoDTensor
+from .xla import deterministic_options
 
-TIERS = ("auto", "op", "whole")
+MOST_KINDS = 64
 # While there are any, every program runs op by op. Each is given an instruction, the values, and
-# a function that runs the instruction and adds its outputs to those values.
-Observer = Callable[[Instruction, Env, Callable[[], None]], None]
+# a function that runs the instruction and adds its outputs to those values. Called with
+# `driven=True`, that function runs a body from the host, so that its ops are observed too.
+Observer = Callable[[Instruction, Env, Callable[..., None]], None]
 observers: list[Observer] = []
 
 
-def tier() -> str:
-    chosen = os.environ.get("FLUID_COMPAT_TIER") or "auto"
-    if chosen not in TIERS:
-        raise ValueError(f"FLUID_COMPAT_TIER must be one of {', '.join(TIERS)}, not {chosen!r}")
-    # Which tier a new shape gets depends on timing, and the tiers round differently.
-    return "whole" if chosen == "auto" and deterministic_options() else chosen
+def _mode(waits: bool) -> Mode:
+    """The ways of running round differently, so a run that must repeat cannot depend on timing."""
+    if settings.tier() == "whole" or cuda.is_deterministic:
+        return Mode.EXACT
+    if waits or not is_on_cpu():
+        return Mode.COMPILED
+    return Mode.REPEATABLE if is_seeded() else Mode.PROMPT
 
 
 class Runner:
-    """Runs one routine, and keeps what it compiles.
+    """Runs one routine, and keeps its code.
 
     `state` is the values that come from a Scope; the caller sums up their layout in one token.
     `updates` maps those that the routine replaces to their replacements. `follows` says that other
-    routines run before it in a step.
+    routines run before it in a step, and `waits` that it is never interpreted.
+    One that is not `is_observed` is no part of a program, and never runs op by op.
     """
 
     def __init__(
@@ -50,16 +59,25 @@ class Runner:
         state: Collection[int] = (),
         updates: Mapping[int, int] = {},
         follows: bool = False,
+        waits: bool = False,
+        is_observed: bool = True,
     ) -> None:
-        self._follows = follows
-        self.routine, self.state, self.updates, self.tier = routine, state, updates, tier()
-        self._spans: dict[int, Span] = {}
-        self._segments: dict[Span, Segments] = {}
-        self._last = threading.local()
+        self.routine, self.state, self.updates = routine, state, updates
+        self._follows, self._waits = follows, waits
+        self._observers = observers if is_observed else []
+        self.is_op_by_op = is_observed and settings.tier() == "op"
+        hosts = [at for at, each in enumerate(routine.instructions) if each.host]
+        self._stops = sorted(
+            {*hosts, *pieces.cuts(routine.instructions), len(routine.instructions)}
+        )
+        # By its first position. None where an instruction runs alone, from the host.
+        self._spans: dict[int, tuple[Span, Recent[Policy]] | None] = dict.fromkeys(hosts)
+        self._refused: set[Instruction] = set()
+        self._choosing, self._last = threading.RLock(), threading.local()
 
     @property
-    def whole(self) -> Segment | None:
-        """The segment that did all of this thread's last run, if like layouts choose it again."""
+    def whole(self) -> tuple[Span, Call] | None:
+        """The call that did all of this thread's last run, if like layouts choose it again."""
         return self._last.whole
 
     def run(
@@ -70,89 +88,95 @@ class Runner:
         stored: Collection[int] = ()
         self._last.whole = None
         while position < count:
-            found = self._segment(position, env, key, token)
-            start = time.perf_counter()
-            if isinstance(found, Segment):
-                segment = found
-                segment.run(env, key, tensors)
-                if len(segment.span.instructions) == count and not segment.span.specialises:
-                    self._last.whole = segment
-            elif found is not None and found.padded is not None:
-                segment = found.padded.segment
-                found.padded.run(env, key, tensors)
-                found.launched(start, [env[value] for value in segment.span.outputs[-1:]])
-            else:
-                position = self._op_by_op(position, env, key)
-                if found is not None:
-                    found.ran(time.perf_counter() - start)
+            found = (
+                None if self._observers or self.is_op_by_op else self._choose(position, env, token)
+            )
+            if found is None:
+                self._run_alone(position, env, key)
+                position += 1
                 continue
-            position, stored = segment.span.stop, segment.wiring.updated
+            inputs, values, call = found
+            span, code = inputs.span, call.executable
+            stored, position = call.run(inputs, values, env, key, tensors), span.stop
             if position < count:
-                self._release(env, segment.span.inputs, position)
+                self._release(env, span.inputs, position)
+            elif (
+                not (span.start or span.specialises or span.exact or code.rows)
+                and code.capacity == {}
+            ):
+                self._last.whole = span, call
         return stored
 
-    def _span(self, start: int) -> Span:
-        span = self._spans.get(start)
-        if span is None:
-            count = len(self.routine.instructions)
-            hosts = (at for at in range(start, count) if self.routine.instructions[at].host)
-            span = self._cut(start, next(hosts, count))
-        return span
-
-    def _cut(self, start: int, stop: int) -> Span:
-        if start < stop < len(self.routine.instructions):
-            explain.split(self.routine.instructions[stop])
-        # Only the last segment may donate: an earlier one's work could still be undone.
-        updates = self.updates if stop == len(self.routine.instructions) else {}
+    def _cut(self, start: int, stop: int, exact: bool = False) -> None:
+        is_last = stop == len(self.routine.instructions)
+        # Only the last span may donate: an earlier one's work could still be undone.
+        updates = self.updates if is_last and not exact else {}
         guarded = bool(updates) and (start > 0 or self._follows)
-        self._spans[start] = span = Span(self.routine, start, stop, self.state, guarded)
-        self._segments[span] = Segments(span, updates, self.tier == "whole")
-        return span
+        span = Span(self.routine, start, stop, self.state, updates, guarded, exact)
+        self._spans[start] = span, Recent(MOST_KINDS)
 
-    def _segment(
-        self, start: int, env: Env, key: Array, token: Hashable
-    ) -> Segment | Waiting | None:
-        """The compiled code from here on, if there is any."""
-        span = self._span(start)
-        if span.stop == start or observers or self.tier == "op":
+    def _choose(
+        self, start: int, env: Env, token: Hashable
+    ) -> tuple[Inputs, list[Value], Call] | None:
+        """The span that begins here, its inputs and its code; or None if there is no span."""
+        instructions = self.routine.instructions
+        if start not in self._spans:
+            self._cut(start, stop := self._stops[bisect.bisect(self._stops, start)])
+            if stop < len(instructions) and instructions[stop].host:
+                explain.split(instructions[stop])
+        if (found := self._spans[start]) is None:
             return None
-        if span.specialises:
-            settle()  # a size must not come from a failed op
-            specialise(span.instructions[0], env)
-        if span.guarded:
-            env[EARLIER_STATUS] = earlier_status()
+        span, policies = found
+        values = _inputs_of(span, env)
+        kinds, sizes = described(span, values)
+        kind = token, *kinds, *[size if size < SMALLEST else SMALLEST for size in sizes]
         try:
-            return self._segments[span].find(token, env, key)
+            with self._choosing:
+                if (policy := policies.use(kind)) is None:
+                    policy = Policy(Inputs(span, values), _mode(self._waits), not policies)
+                    policies.add(kind, policy)
+                return policy.inputs, values, policy.choose(tuple(sizes))
+        except Isolate as refuser:
+            self._cut(start, max(refuser.position, start + 1))
+            self._stops = sorted({*self._stops, refuser.position + 1})
         except StoppedAt as stopped:
-            self._segments.pop(span, None)
-            self._cut(start, stopped.position)
-            return self._segment(start, env, key, token)
+            if stopped.position > start:
+                explain.split(instructions[stopped.position])
+                self._cut(start, stopped.position)
+            elif span.exact or instructions[start].computation.has_body:
+                self._spans[start] = None
+                self._refused.add(instructions[start])
+            else:
+                self._cut(start, start + 1, exact=True)
+        return self._choose(start, env, token)
 
-    def _op_by_op(self, start: int, env: Env, key: Array) -> int:
-        """Run the span's instructions one at a time, or the one that no span can hold."""
-        stop = max(self._span(start).stop, start + 1)
-        evaluator = Evaluator(env, key, deterministic_options())
-        for position in range(start, stop):
-            instruction = self.routine.instructions[position]
-            if not instruction.only_routes:
-                settle()
-            run = functools.partial(self._run_alone, instruction, evaluator)
-            for observer in observers:
-                run = functools.partial(observer, instruction, env, run)
-            run()
-            self._release(env, instruction.reads + instruction.writes, position + 1)
-        return stop
+    def _run_alone(self, position: int, env: Env, key: Array) -> None:
+        instruction = self.routine.instructions[position]
+        if not instruction.only_routes:
+            settle()
+        evaluator = Evaluator(self.routine, env, key, deterministic_options())
+        run = functools.partial(self._evaluate, instruction, evaluator)
+        for observer in self._observers:
+            run = functools.partial(_observed, observer, instruction, env, run)
+        run()
+        self._release(env, instruction.reads + instruction.writes, position + 1)
 
-    def _run_alone(self, instruction: Instruction, evaluator: Evaluator) -> None:
-        if not instruction.exact and not instruction.host:
+    def _evaluate(
+        self, instruction: Instruction, evaluator: Evaluator, driven: bool = False
+    ) -> None:
+        has_body, env = instruction.computation.has_body, evaluator.env
+        if not (instruction.host or instruction in self._refused or (driven and has_body)):
+            env.update(
+                {v: env[v].padded() for v in instruction.inputs if isinstance(env[v], Ragged)}
+            )
             try:
                 with paddle_numerics():
                     evaluator.run(instruction)
                 return evaluator.raise_failures()
             except NeedsHost:
-                instruction.exact = True
-        if instruction.computation.takes_known:
-            evaluator.drive(instruction, keep_tape=instruction.handle in self.routine.needed)
+                self._refused.add(instruction)
+        if has_body:
+            evaluator.drive(instruction, keep_tape=instruction.saved in self.routine.needed)
         elif instruction.host:
             evaluator.run_exact(instruction)
         else:
@@ -164,3 +188,22 @@ class Runner:
         for value in values:
             if not self.routine.outlives(value, position):
                 env.pop(value, None)
+
+
+def _observed(
+    observer: Observer, instruction: Instruction, env: Env, run: Callable[..., None], **how: bool
+) -> None:
+    observer(instruction, env, functools.partial(run, **how))
+
+
+def _inputs_of(span: Span, env: Env) -> list[Value]:
+    if span.specialises or span.exact:
+        settle()  # a size must not come from a failed op
+    if span.specialises:
+        specialise(span.instructions[0], env)
+    if span.guarded:
+        env[EARLIER_STATUS] = earlier_status()
+    values = [env[value] for value in span.inputs]
+    if span.exact:
+        return [value.trimmed() if isinstance(value, Ragged) else value for value in values]
+    return values

@@ -14,22 +14,19 @@ from .. import bugs
 from ..devices import chosen_device
 from ..errors import FeedError, OpError, located, suggestion, user_origin, warn_once
 from ..graph import Parameter, Program
-from ..graph.support import require_supported
-from ..ops.base.computation import Forward
+from ..ir import Plan
 from ..ops.base.randomness import next_key
-from ..values import Ragged, Value, VarType, layout
-from ..values.buckets import Capacities, used_capacities
-from . import control, cuda, forked  # noqa: F401  (control registers the control-flow ops)
+from ..values import Ragged, Value, layout
+from . import cuda, forked
 from .checking import settled_at_end, start_copying
+from .control import CONTROL_FLOW
 from .direct import Direct
 from .evaluation import Env, plain
-from .feeding import Feeder, fetched, mismatch, padded_together
+from .feeding import Feeder, fetched, mismatch, with_rows_marked
 from .folding import Folded, FoldedWeights, chains_in
-from .lowering import Lowering
 from .memory import prefer_huge_pages
 from .places import CUDAPlace, Place, device_of, is_forked
 from .recent import Recent
-from .routine import InNumPy, Routine, count_on_host
 from .runner import Runner, observers
 from .scope import Scope, tensor_in
 from .sharing import Loan, Take, in_turn, take_in_turn, value_of
@@ -56,64 +53,26 @@ class Step:
     def __init__(
         self, program: Program, feeds: Sequence[str], fetches: Sequence[str], device: Any
     ) -> None:
-        require_supported(program)
-        self.block, self.device, self.fed = program.global_block(), device, feeds
+        self.plan = plan = Plan(program, feeds, fetches, CONTROL_FLOW, checks_reads=True)
+        self.block, self.device, self.fed, variables = plan.block, device, feeds, plan.block.vars
         self.on_first_device = device == jax.local_devices()[0]
-        variables, lowering = self.block.vars, Lowering(self.block, checks_reads=True)
-        self.feeders = [
-            (name, lowering.inputs.setdefault(name, next(lowering.numbers)), Feeder(var, device))
-            for name in feeds
-            if (var := variables.get(name)) is not None
-        ]
-        self.fetches = [(name, lowering.read(name)) for name in fetches]
-        self._fetch_names = tuple(fetches)
-        final = {name: value for name, value, _ in self.feeders} | lowering.written
-        self.writes = {
-            v: n for n, v in final.items() if n in variables and variables[n].persistable
-        }
-        count_on_host(lowering.instructions)
-        self.routine = Routine(lowering.instructions, [*dict(self.fetches).values(), *self.writes])
-        needed = self.routine.needed
-        self.state = {v: n for n, v in lowering.inputs.items() if v in needed and n not in feeds}
-        self.optional = self._optional_inputs()
-        updates = {v: final[n] for v, n in self.state.items() if final.get(n) in self.writes}
-        if not lowering.inputs.keys() - dict(self.fetches).keys():
-            self._initialise_in_numpy()
-        self.runner = Runner(self.routine, self.state, updates)
-        self.folded = self._folded(lowering)
-        self._capacities = Capacities(any(each.host for each in self.routine.instructions))
+        self.feeders = [(n, value, Feeder(variables[n], device)) for n, value in plan.feeds.items()]
+        self.fetches, self._fetch_names = list(zip(fetches, plan.fetches)), tuple(fetches)
+        self.state, self.writes, self.routine = plan.state, plan.writes, plan.with_host_work()
+        self.runner = Runner(self.routine, plan.state, plan.updates)
+        self.folded = self._folded()
         self._tokens: dict[Hashable, int] = {}
         for name in sorted(set(feeds) - variables.keys()):
             near = suggestion(name, [other for other, var in variables.items() if var.is_data])
             warn_once(f"the program has no input {name!r}, so that feed is unused.{near}")
 
-    def _folded(self, lowering: Lowering) -> Folded | None:
+    def _folded(self) -> Folded | None:
         """Only for a saved inference model: other programs' weights may change at every step."""
         saved = any(op.type == "feed" for op in self.block.ops) and not self.writes
-        if not saved or self.device.platform != "cpu" or self.runner.tier == "op":
+        if not saved or self.device.platform != "cpu" or self.runner.is_op_by_op:
             return None
-        chains = chains_in(self.routine, self.state, lowering.numbers)
+        chains = chains_in(self.routine, self.state, self.plan.lowering.numbers)
         return Folded(self.routine, self.state, chains) if chains else None
-
-    def _optional_inputs(self) -> set[int]:
-        """Inputs that may have no value: those that ops only pass through or add to."""
-        required = {value for _, value in self.fetches}
-        for instruction in self.routine.instructions:
-            optional = instruction.computation.optional_positions()
-            required.update(v for at, v in enumerate(instruction.inputs) if at not in optional)
-        arrays = {n for n, var in self.block.vars.items() if var.type == VarType.LOD_TENSOR_ARRAY}
-        return {
-            value for value, name in self.state.items() if value not in required or name in arrays
-        }
-
-    def _initialise_in_numpy(self) -> None:
-        for instruction in self.routine.instructions:
-            forward = instruction.computation
-            if not isinstance(forward, Forward) or instruction.inputs:
-                continue
-            stored = not self.writes.keys().isdisjoint(instruction.outputs)
-            if stored and "xp" in forward.definition.injected:
-                instruction.computation = InNumPy.like(forward)
 
     def _missing(self, names: list[str]) -> FeedError:
         variables = self.block.vars
@@ -146,7 +105,7 @@ class Step:
         for value, name in self.state.items():
             found = scope.find_var(name)
             tensor = found.tensor if found else LoDTensor()
-            if tensor.value is None and value not in self.optional:
+            if tensor.value is None and value not in self.plan.optional:
                 missing.append(name)
             elif isinstance(tensor.value, np.ndarray | jax.Array):
                 tensor.value = _on_device(tensor, self.device)
@@ -167,11 +126,11 @@ class Step:
             return self._run(scope, feed, as_numpy, loan.take)
 
     def _run(self, scope: Scope, feed: Mapping[str, Any], as_numpy: bool, take: Take) -> list[Any]:
-        outer, fed = used_capacities.set(self._capacities), []
+        fed = []
         try:
             for name, _, feeder in self.feeders:
                 fed.append(feeder(feed[name]))
-            given = padded_together(fed) if len(fed) > 1 and Ragged in map(type, fed) else fed
+            given = with_rows_marked(fed) if len(fed) > 1 and Ragged in map(type, fed) else fed
             binding = scope.bindings.get(self)
             if binding is None or binding.epoch != Epoch.count:
                 with scope.guard.gate, scope.guard.swap:
@@ -188,8 +147,6 @@ class Step:
                 results = self._through(runner, tensors, given, key, scope, binding, take)
         except OpError as error:
             raise self._with_feed_hints(error, fed) from error.__cause__
-        finally:
-            used_capacities.reset(outer)
         return list(map(fetched, self._fetch_names, results, itertools.repeat(as_numpy)))
 
     def _through(
@@ -204,7 +161,7 @@ class Step:
     ) -> list[Value]:
         feeds = {value: given for (_, value, _), given in zip(self.feeders, fed)}
         env, wanted = dict(feeds), [value for _, value in self.fetches]
-        read = LoDTensor.runtime_value if binding.has_lod else value_of
+        read = padded_state if binding.has_lod else value_of
         env.update(zip(tensors, take(tensors.values(), read)))
         # State with a LoD is padded anew at each step, perhaps to another capacity.
         token = tuple(layout(env[v]) for v in tensors) if binding.has_lod else binding.token
@@ -213,12 +170,20 @@ class Step:
             start_copying([env[value] for value in wanted])
         if len(stored) < len(self.writes):
             self._store(scope, env, self.writes.keys() - stored, binding)
-        elif runner.whole and not binding.has_lod and set(wanted) <= {*runner.whole.wiring.others}:
+        elif runner.whole and Direct.suits(runner.whole, tensors, feeds, wanted):
             binding.direct = Direct(runner.whole, tensors, feeds, wanted)
-        if stored and not self.fetches:
-            # The call may still be reading the feeds, which the user is free to change next.
-            env[next(iter(stored))].block_until_ready()
+        self._finish([env[value] for value in itertools.islice(stored, 1)], binding)
         return [env[value] for value in wanted]
+
+    def _finish(self, updated: list[Value], binding: Binding) -> None:
+        """`updated` has one of the values that the step has replaced in place, if there are any."""
+        if updated and isinstance(updated[0], np.ndarray):
+            # The interpreter leaves NumPy arrays, which other steps must move to their device.
+            binding.epoch += 1
+            Epoch.count += 1
+        elif not self.fetches:
+            # The call may still be reading the feeds, which the user is free to change next.
+            jax.block_until_ready(updated)
 
     def _store(self, scope: Scope, env: Env, values: set[int], binding: Binding) -> None:
         # An op may hand an array on as it is. Two names must not share one: it will be donated.
@@ -238,6 +203,11 @@ class Step:
         reasons = ((name, mismatch(f.var, v)) for (name, _, f), v in zip(self.feeders, fed))
         hints = [f"Note: feed {name!r} {reason}" for name, reason in reasons if reason]
         return OpError("\n".join([str(error), *hints[:3]])) if hints else error
+
+
+def padded_state(tensor: LoDTensor) -> Value:
+    value = tensor.runtime_value()
+    return value.padded() if isinstance(value, Ragged) else value
 
 
 def _on_device(tensor: LoDTensor, device: Any) -> Any:

@@ -121,11 +121,11 @@ class LoDTensor:
             self._changed()
 
     def runtime_value(self) -> Value:
-        """The value as ops take it: padded, if it has a LoD."""
+        """The value as ops take it."""
         if not self._lod:
             return self.value
         self._require_valid(self._lod)
-        return Ragged.from_lod(self.value, self._lod).padded()
+        return Ragged.from_lod(self.value, self._lod)
 
     def set(self, array: Any, place: Place | None = None, zero_copy: bool = False) -> None:
         """Copy an array in. It moves to a device when a program first needs it there."""

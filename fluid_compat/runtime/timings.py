@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import jax
 
 from ..errors import Origin
+from ..ir import Instruction
 from ..values import layout
 from .evaluation import Env
-from .routine import Instruction
 
 MOST_EVENTS = 1_000_000
 
@@ -35,7 +35,7 @@ class Timings:
         self._warm: set[Hashable] = set()
 
     def __call__(self, instruction: Instruction, env: Env, run: Callable[[], None]) -> None:
-        if not instruction.host and not instruction.computation.takes_known:
+        if not instruction.host and not instruction.computation.has_body:
             shapes = (instruction.computation, *(layout(env[v]) for v in instruction.inputs))
             if shapes not in self._warm:  # the first call compiles, so it is not the one to time
                 self._warm.add(shapes)

@@ -4,21 +4,34 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from .. import devices
 from .buckets import bucket
 from .spec import Array, Value
 
 
 def resize_rows(data: Array, capacity: int, mode: str = "constant") -> Array:
     """Cut or pad the first axis to `capacity`."""
-    if capacity <= data.shape[0]:
-        return data[:capacity] if capacity < data.shape[0] else data
-    xp = np if isinstance(data, np.ndarray) else jnp
-    return xp.pad(data, [(0, capacity - data.shape[0])] + [(0, 0)] * (data.ndim - 1), mode)
+    spare: Any = capacity - data.shape[0]
+    if jax.export.is_symbolic_dim(spare) and mode == "edge":
+        return jnp.take(data, jnp.arange(capacity), 0, mode="clip")
+    if jax.export.is_symbolic_dim(spare):
+        ends: Any = [(0, spare, 0)] + [(0, 0, 0)] * (data.ndim - 1)
+        return jax.lax.pad(data, np.zeros((), data.dtype), ends)
+    if spare <= 0:
+        return data[:capacity] if spare else data
+    if isinstance(data, jax.core.Tracer) or devices.is_remote(data):
+        return jnp.pad(data, [(0, spare)] + [(0, 0)] * (data.ndim - 1), mode)
+    # In NumPy where it can be, because JAX would compile for each pair of sizes.
+    grown = np.empty((capacity, *data.shape[1:]), data.dtype)
+    grown[:-spare] = data
+    grown[-spare:] = grown[-spare - 1] if mode == "edge" else 0
+    return grown
 
 
 @jax.tree_util.register_dataclass
@@ -40,8 +53,12 @@ class Ragged:
     @classmethod
     def from_lod(cls, data: Array, lod: Sequence[Sequence[int]]) -> Ragged:
         """An exact value, from all of its rows and Paddle's offsets."""
-        offsets = tuple(np.asarray(level, np.int32) for level in lod)
-        return cls(data, np.asarray(data.shape[0], np.int32), offsets, exact=True)
+        offsets = tuple(
+            n.astype(np.int32) if isinstance(n, jax.core.Tracer) else np.asarray(n, np.int32)
+            for n in lod
+        )
+        xp = jnp if jax.export.is_symbolic_dim(data.shape[0]) else np
+        return cls(data, xp.asarray(data.shape[0]).astype(np.int32), offsets, exact=True)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,6 +72,11 @@ class Ragged:
     @property
     def dtype(self) -> np.dtype:
         return self.data.dtype
+
+    @property
+    def slots(self) -> int:
+        """How many innermost sequences it has room for."""
+        return self.offsets[-1].shape[0] - 1
 
     def with_data(self, data: Array) -> Ragged:
         return Ragged(data, self.rows, self.offsets, self.exact, self.sequences)
@@ -112,14 +134,17 @@ class Ragged:
         """The exact value, in NumPy. Only on the host."""
         return Ragged.from_lod(np.asarray(self.data)[: int(self.rows)], self.lod())
 
-    def padded(self) -> Ragged:
-        """An exact value padded to its bucket, so that nearby sizes share compiled code."""
-        if not self.exact:
+    def padded(self, capacities: Sequence[int] = ()) -> Ragged:
+        """With room for this many rows, and then this many offsets at each inner level.
+
+        By default an exact value goes to its buckets, and a padded one stays as it is.
+        """
+        levels = self.offsets[1:]
+        if not capacities and not self.exact:
             return self
-        outer = [np.asarray(level, np.int32) for level in self.offsets]
-        inner = [resize_rows(level, bucket(len(level) - 1) + 1, "edge") for level in outer[1:]]
-        data = resize_rows(np.asarray(self.data), bucket(self.shape[0]))
-        return Ragged(data, np.asarray(self.rows, np.int32), (*outer[:1], *inner))
+        rows, *inner = capacities or [bucket(self.shape[0]), *(bucket(len(n)) for n in levels)]
+        offsets = (*self.offsets[:1], *(resize_rows(*pair, "edge") for pair in zip(levels, inner)))
+        return Ragged(resize_rows(self.data, rows), self.rows, offsets, False, self.sequences)
 
 
 def data_of(value: Value) -> Array:

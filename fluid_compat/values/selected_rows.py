@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -65,7 +64,9 @@ class SelectedRows:
         return jnp.asarray(table).at[self.rows].get(mode="clip")
 
 
-class RowUpdate(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class RowUpdate:
     """An op's output that is `table` with some rows replaced, or added to.
 
     The runtime applies it, so that a failed step can drop the rows and need not copy the table.
@@ -73,8 +74,10 @@ class RowUpdate(NamedTuple):
 
     table: Array
     change: SelectedRows
-    add: bool = False
+    add: bool = dataclasses.field(default=False, metadata={"static": True})
 
     def applied(self, healthy: Array = True) -> Array:
-        target = jnp.asarray(self.table).at[jnp.where(healthy, self.change.rows, len(self.table))]
+        target = jnp.asarray(self.table).at[
+            jnp.where(healthy, self.change.rows, self.table.shape[0])
+        ]
         return (target.add if self.add else target.set)(self.change.values, mode="drop")

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from .. import devices
 from .ragged import Ragged, data_of, resize_rows
 from .spec import Array, Value
 
@@ -51,7 +52,11 @@ class Stack(Mapping[int, Value]):
         step = np.int32(index - self.first)
 
         def item(leaf: Array) -> Array:
-            return leaf[step, ...] if isinstance(leaf, np.ndarray) else _item_on_device(leaf, step)
+            return (
+                _item_on_device(leaf, step)
+                if devices.is_remote(leaf)
+                else np.asarray(leaf)[step, ...]
+            )
 
         return jax.tree.map(item, self.stacked)
 

@@ -117,15 +117,15 @@ def test_other_numbers_from_other_ops_differ(replayed):
 
 @pytest.mark.slow
 def test_a_fault_that_shows_only_in_the_compiled_step_is_found(replayed, monkeypatch):
-    def run(exe, program, feed, names, **options):
-        results = real(exe, program, feed, names, **options)
-        for name, result in zip(names, results):
+    def run(request):
+        results = real(request)
+        for name, result in zip(request.fetch_list or (), results):
             if name == "fc_0.w_0@GRAD":
                 result.set(np.array(result) * 1.02)
         return results
 
-    real = hooks.RUN
-    monkeypatch.setattr(hooks, "RUN", run)
+    real = hooks.Request.run
+    monkeypatch.setattr(hooks.Request, "run", run)
     result = replayed("tagger")
     assert [(each.kind, each.variable) for each in result.differences] == [
         ("step", "fc_0.w_0@GRAD")

@@ -4,9 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-from fluid_compat import fluid
+from fluid_compat import devices, fluid
 from fluid_compat.errors import OpError
-from fluid_compat.runtime.segment import Segment
+from fluid_compat.runtime import runner
+from fluid_compat.runtime.executable import Call
 
 L = fluid.layers
 WORDS = 50
@@ -14,8 +15,10 @@ WORDS = 50
 
 @pytest.fixture
 def events(monkeypatch):
-    """Each compiled segment's launch, and each read of a device's array by the host."""
+    """Each call's launch, and each read of a device's array by the host."""
     seen = []
+    monkeypatch.setattr(runner, "is_on_cpu", lambda: False)
+    monkeypatch.setattr(devices, "is_remote", lambda array: isinstance(array, jax.Array))
 
     def noting(event, function):
         def noted(first, *others, **options):
@@ -25,7 +28,7 @@ def events(monkeypatch):
 
         return noted
 
-    monkeypatch.setattr(Segment, "call", noting("launch", Segment.call))
+    monkeypatch.setattr(Call, "launch", noting("launch", Call.launch))
     for name in ("asarray", "array"):
         monkeypatch.setattr(np, name, noting("read", getattr(np, name)))
     array = type(jax.device_put(0))

@@ -104,7 +104,7 @@ def test_a_bad_id_on_one_place_changes_no_weight(exe):
     changed = (np.array(tensor("table")) != before[0]).any(1)
     assert changed.tolist() == [False, True, False, False, True]
     # With a device for each place, the step was one SPMD program and left the weights on both.
-    assert len(tensor("w").value.devices()) == min(jax.local_device_count(), 2)
+    assert jax.local_device_count() == 1 or len(tensor("w").value.devices()) == 2
 
 
 @pytest.mark.slow

@@ -23,8 +23,8 @@ def for_any_batch(check):
 def poisoned_padding(monkeypatch):
     padded, poisoned_rows = Ragged.padded, []
 
-    def poisoned(value):
-        value = padded(value)
+    def poisoned(value, *capacities):
+        value = padded(value, *capacities)
         data = np.array(value.data)
         data[int(value.rows) :] = np.nan if data.dtype.kind == "f" else 10**6
         poisoned_rows.append(len(data) - int(value.rows))

@@ -1,9 +1,8 @@
-"""The compile cache, the choice of tier, --explain and the profiler."""
+"""The compile cache, sharing code, and the profiler."""
 
 import json
 import os
 import re
-import time
 
 import jax
 import numpy as np
@@ -12,7 +11,8 @@ import pytest
 import fluid_compat
 from fluid_compat import fluid
 from fluid_compat.errors import FluidWarning, OpError
-from fluid_compat.runtime import disk_cache, segments
+from fluid_compat.runtime import compiling, disk_cache
+from fluid_compat.runtime.shapes import policy
 from fluid_compat.runtime.step import Step
 
 L = fluid.layers
@@ -22,12 +22,14 @@ IDS = np.array([[0], [2]])
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FLUID_COMPAT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("FLUID_COMPAT_TIER", "whole")
     monkeypatch.setattr(disk_cache, "SHORTEST_COMPILE_SECONDS", 0)
     return tmp_path / "cache"
 
 
 def launch(exe, factor=2.0, ids=IDS):
     """Build and train a program from nothing, as a new process would."""
+    compiling.forget()
     with fluid.program_guard(fluid.Program(), fluid.Program()), fluid.scope_guard(fluid.Scope()):
         ones = fluid.initializer.Constant(1.0)
         loss = L.mean(L.embedding(fluid.data("ids", [None, 1], "int64"), [3, 2], param_attr=ones))
@@ -48,6 +50,7 @@ def test_a_loaded_step_leaves_ordinary_arrays(exe, cache, compiles):
     counter = L.autoincreased_step_counter()
     exe.run(fluid.default_startup_program())
     for _ in range(2):
+        compiling.forget()
         exe.run(fluid.default_main_program().clone())
     value = fluid.global_scope().find_var(counter.name).get_tensor().value
     assert len(compiles) == 1
@@ -57,6 +60,7 @@ def test_a_loaded_step_leaves_ordinary_arrays(exe, cache, compiles):
 
 def test_a_dynamic_rnn_is_cached_with_its_cell(exe, cache, compiles):
     def running_sums(factor):
+        compiling.forget()
         with fluid.program_guard(fluid.Program(), fluid.Program()), fluid.unique_name.guard():
             rnn, x = L.DynamicRNN(), fluid.data("x", [None, 1], lod_level=1)
             with rnn.block():
@@ -107,33 +111,17 @@ def test_a_users_own_op_is_never_cached(exe, cache):
     assert not cache.exists()
 
 
-def test_new_shapes_run_op_by_op_until_they_recur(exe, monkeypatch, capsys):
-    monkeypatch.setattr(segments, "SHORT_SPAN", 1)
-    monkeypatch.setattr(segments, "LIKELY_SAVING", 1e9)
-    monkeypatch.setenv("FLUID_COMPAT_EXPLAIN", "1")
-    out = L.relu(fluid.data("x", [None]) * 2)
-
-    def step(size):
-        assert exe.run(None, {"x": np.ones(size, "float32")}, [out])[0].tolist() == [2] * size
-        return capsys.readouterr().err
-
-    first, second = step(2), step(3)
-    assert "compiled in" in first and __file__ in first
-    assert "op by op, because 'x' went from float32[2] to float32[3]" in second
-    for _ in range(2000):
-        if "compiled in" in step(3):
-            break
-        time.sleep(0.02)
-    else:
-        pytest.fail("it was never compiled")
-    assert step(3) == ""
+def test_equal_programs_share_their_code(exe, compiles):
+    out = L.tanh(fluid.data("x", [2]))
+    clones = [fluid.default_main_program().clone() for _ in range(3)]
+    results = [exe.run(each, {"x": np.zeros(2, "float32")}, [out])[0].tolist() for each in clones]
+    assert results == [[0, 0]] * 3 and len(compiles) == 1
 
 
-def test_compiled_segments_are_bounded(exe, monkeypatch, compiles):
-    monkeypatch.setattr(segments, "MOST_SEGMENTS", 2)
-    monkeypatch.setenv("FLUID_COMPAT_TIER", "whole")
+def test_compiled_code_is_bounded(exe, monkeypatch, compiles):
+    monkeypatch.setattr(policy, "MOST_COMPILED", 2)
     out = fluid.data("x", [None]) * 2
-    for size in (1, 2, 1, 3, 1, 2):
+    for size in (4, 2, 4, 3, 4, 2):
         exe.run(None, {"x": np.ones(size, "float32")}, [out])
     assert len(compiles) == 4
 
@@ -151,9 +139,7 @@ def test_the_profiler_times_each_op_and_line(exe, tmp_path, capsys):
     assert [event["name"] for event in events] == ["increment", "tanh"] * 3
 
 
-def test_the_switch_of_bugs_reaches_the_compile_cache(exe, monkeypatch, tmp_path):
-    monkeypatch.setenv("FLUID_COMPAT_CACHE", str(tmp_path))
-    monkeypatch.setattr(disk_cache, "SHORTEST_COMPILE_SECONDS", 0)
+def test_the_switch_of_bugs_reaches_the_compile_cache(exe, monkeypatch, cache):
     ones = fluid.ParamAttr("table", fluid.initializer.Constant(1.0))
     rows = L.embedding(fluid.data("ids", [None, 1], "int64"), [6, 1], True, param_attr=ones)
     fluid.optimizer.Momentum(1.0, 0.0).minimize(L.reduce_sum(rows))
@@ -166,7 +152,7 @@ def test_the_switch_of_bugs_reaches_the_compile_cache(exe, monkeypatch, tmp_path
 
     with pytest.warns(FluidWarning, match="FLUID_COMPAT_PADDLE_BUGS=momentum_sparse_rows"):
         assert trained_rows() == [1, 4, 5]
-    assert list(tmp_path.iterdir())
+    assert list(cache.iterdir())
     monkeypatch.setenv("FLUID_COMPAT_PADDLE_BUGS", "all")
     assert trained_rows() == [1, 5]
     monkeypatch.setenv("FLUID_COMPAT_PADDLE_BUGS", "momentum_sparse_row")
@@ -174,7 +160,7 @@ def test_the_switch_of_bugs_reaches_the_compile_cache(exe, monkeypatch, tmp_path
         trained_rows()
 
 
-def test_a_barrier_inside_a_small_loop_compiles(exe):
+def test_a_barrier_inside_a_small_loop_compiles(exe, compiles):
     def doubled_thrice(x):
         return jax.lax.fori_loop(0, 3, lambda _, v: jax.lax.optimization_barrier(v + 1) * 2, x)
 
@@ -183,7 +169,7 @@ def test_a_barrier_inside_a_small_loop_compiles(exe):
     assert exe.run(None, {"x": [0.0]}, [out])[0] == 14
 
 
-def test_no_fusion_grows_with_the_depth_of_a_residual_net(exe):
+def test_no_fusion_grows_with_the_depth_of_a_residual_net(exe, compiles):
     def largest_fusion(depth):
         main, startup = fluid.Program(), fluid.Program()
         with fluid.program_guard(main, startup):
@@ -194,7 +180,7 @@ def test_no_fusion_grows_with_the_depth_of_a_residual_net(exe):
         exe.run(startup)
         exe.run(main, {"x": np.ones((2, 4), "float32")})
         (step,) = main.derived[Step].values()
-        bodies = step.runner.whole.compiled.as_text().split("\n}")
+        bodies = step.runner.whole[1].executable.function.as_text().split("\n}")
         return max(body.count("\n") for body in bodies if body.strip().startswith("%fused"))
 
     assert largest_fusion(8) < 1.5 * largest_fusion(3)

@@ -63,7 +63,7 @@ def test_an_edit_is_seen(exe):
     assert exe.run(feed={"x": ROWS}, fetch_list=[out], use_program_cache=True)[0][0, 1] == 5
 
 
-def test_state_is_donated_but_what_users_hold_is_their_own(exe):
+def test_state_is_donated_but_what_users_hold_is_their_own(exe, compiles):
     train(exe, fluid.data("x", [None, 3]))
     mine = np.ones((3, 2), "float32")
     tensor("w").set(mine, fluid.CPUPlace())
@@ -104,7 +104,7 @@ def test_an_error_after_a_host_op_changes_nothing(exe):
     np.testing.assert_equal(state(), before)
 
 
-def test_ctrl_c_just_after_donation_leaves_the_scope_usable(exe, monkeypatch, request):
+def test_ctrl_c_just_after_donation_leaves_the_scope_usable(exe, monkeypatch, request, compiles):
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # `&` ignores it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     loss = train(exe, fluid.data("x", [None, 3]))

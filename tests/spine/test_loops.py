@@ -5,7 +5,7 @@ import pytest
 
 from fluid_compat import fluid
 from fluid_compat.errors import OpError
-from fluid_compat.runtime.segment import Segment
+from fluid_compat.runtime.executable import Call
 from fluid_compat.values import RankTable
 
 L = fluid.layers
@@ -70,12 +70,12 @@ def test_a_dynamic_rnn_compiles_little_for_random_lengths(exe, compiles):
 
 
 def test_a_dynamic_rnn_is_one_call_each_way(exe, monkeypatch):
-    step, calls, call = dynamic_rnn(exe), [], Segment.call
-    monkeypatch.setattr(Segment, "call", lambda *given: calls.append(given[0]) or call(*given))
+    step, calls, call = dynamic_rnn(exe), [], Call.apply
+    monkeypatch.setattr(Call, "apply", lambda *given: calls.append(given[1]) or call(*given))
     step([3, 1])
     short, calls[:] = len(calls), []
     step([7, 20])
-    loops = [each.op_type for segment in calls for each in segment.span.instructions]
+    loops = [each.op_type for span in calls for each in span.instructions]
     assert len(calls) == short and (loops.count("while"), loops.count("while_grad")) == (1, 1)
 
 

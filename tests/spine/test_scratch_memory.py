@@ -15,6 +15,7 @@ def told(monkeypatch):
         settings[name] = value
         return 1
 
+    monkeypatch.setenv("FLUID_COMPAT_TIER", "whole")
     monkeypatch.setattr(memory, "_from_libc", {"mallopt": mallopt}.get)
     monkeypatch.setattr(memory, "_largest_reused", memory.GLIBC_REUSES_UP_TO)
     for name in ("GLIBC_TUNABLES", "MALLOC_MMAP_MAX_", "MALLOC_TRIM_THRESHOLD_"):

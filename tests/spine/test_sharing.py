@@ -11,7 +11,7 @@ import pytest
 
 import fluid_compat
 from fluid_compat import fluid
-from fluid_compat.runtime.segment import Segment
+from fluid_compat.runtime import compiling
 
 L = fluid.layers
 NAMES = "abc"
@@ -90,18 +90,23 @@ def test_a_signal_during_the_call_waits_for_the_new_weights(
     counting, number, exe, tmp_path, monkeypatch
 ):
     step, _ = counting
-    prepare, seen = Segment.__post_init__, []
+    compile_with, seen = compiling.compile_with, []
 
-    def with_a_signal(segment):
-        prepare(segment)
-        call = segment.compiled
-        segment.compiled = lambda *given: (call(*given), signal.raise_signal(number))[0]
+    class WithASignal:
+        def __init__(self, *given):
+            self.compiled = compile_with(*given)
+
+        def __getattr__(self, name):
+            return getattr(self.compiled, name)
+
+        def __call__(self, *given):
+            return (self.compiled(*given), signal.raise_signal(number))[0]
 
     def save_and_exit(*_):
         seen.append(np.unique(saved(exe, tmp_path)))
         sys.exit()
 
-    monkeypatch.setattr(Segment, "__post_init__", with_a_signal)
+    monkeypatch.setattr(compiling, "compile_with", WithASignal)
     with handling(number, save_and_exit):
         for _ in range(2):
             with pytest.raises(SystemExit):

@@ -7,10 +7,8 @@ import numpy as np
 import pytest
 
 from fluid_compat import fluid
+from fluid_compat.ir import Lowering, Routine
 from fluid_compat.runtime.evaluation import Evaluator
-from fluid_compat.runtime.lowering import Lowering
-from fluid_compat.runtime.routine import Routine
-from fluid_compat.runtime.span import trace
 
 L, AMP = fluid.layers, fluid.contrib.mixed_precision
 
@@ -148,13 +146,13 @@ def temporary_bytes(every):
         optimizer._set_checkpoints(layers[every::every] if every else [])
         optimizer.minimize(L.mean(layers[-1]))
     block = main.global_block()
-    lowering = Lowering(block)
+    lowering = Lowering(block, {})
     routine = Routine(
         lowering.instructions, [lowering.value(p.name) for p in main.all_parameters()]
     )
 
     def step(env):
-        trace(routine, Evaluator(env, None), 0, len(routine.instructions))
+        Evaluator(routine, env, None).trace()
         return [env[value] for value in routine.results]
 
     shapes = {

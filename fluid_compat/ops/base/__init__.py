@@ -4,4 +4,13 @@ from .checks import check, check_range, notice, same_dtype
 from .randomness import Random
 from .registry import OpDef, gradient_of, lookup, op, registered
 from .rows import NeedsHost
-from .shapes import canonical_axis, has_symbols, like_first, product, sizes_from
+from .shapes import (
+    assume_positive,
+    canonical_axis,
+    has_symbols,
+    library_for,
+    like_first,
+    product,
+    sizes_array,
+    sizes_from,
+)

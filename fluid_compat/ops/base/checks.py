@@ -84,6 +84,8 @@ def check(passed: Array, message: str, values: Array = 0) -> None:
 
     Call it from the op's own body, not from inside a `lax` loop or a `vmap`.
     """
+    if jax.export.is_symbolic_dim(values):
+        values = jnp.asarray(values) if isinstance(passed, jax.Array) else 0
     xp = jnp if any(isinstance(x, jax.Array) for x in (passed, values)) else np
     passed, values = xp.broadcast_arrays(passed, values)
     if passed.size:

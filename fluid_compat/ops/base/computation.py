@@ -19,15 +19,29 @@ from .randomness import Random
 from .registry import OpDef
 from .rows import Arguments, NeedsHost, lower_to_dense, restore_rows
 from .schema import Slot
+from .shapes import has_symbols
 
 
 @jax.tree_util.register_static
 class Known:
-    """A small array whose value is known while tracing, and is part of what gets compiled."""
+    """A small array whose value is known while tracing, and is part of what gets compiled.
 
-    def __init__(self, array: Array) -> None:
-        self.array = np.asarray(array)
-        self._identity = (self.array.shape, self.array.dtype, self.array.tobytes())
+    If it holds symbolic sizes, `array` is of objects, and `dtype` is their integer type.
+    """
+
+    def __init__(self, array: Array, dtype: Any = None) -> None:
+        array = np.asarray(array)
+        self.is_symbolic = array.dtype == object and has_symbols(array.flat)
+        self.dtype = np.dtype(dtype or array.dtype)
+        self.array = array if self.is_symbolic else array.astype(self.dtype, copy=False)
+        contents = tuple(array.flat) if self.is_symbolic else self.array.tobytes()
+        self._identity = (array.shape, self.dtype, contents)
+
+    def as_array(self) -> Array:
+        if not self.is_symbolic:
+            return self.array
+        sizes = [jnp.asarray(size).astype(self.dtype) for size in self.array.flat]
+        return jnp.stack(sizes).reshape(self.array.shape)
 
     def __hash__(self) -> int:
         return hash(self._identity)
@@ -48,6 +62,12 @@ def on_host(value: Value) -> Value:
     if isinstance(value, Ragged):
         return value.trimmed()
     return np.asarray(value) if isinstance(value, jax.Array) else value
+
+
+def _as_known(value: Value) -> Known:
+    if isinstance(value, Known):
+        return value
+    return Known(value.trimmed().data if isinstance(value, Ragged) else value)
 
 
 def _frozen(value: Any) -> Any:
@@ -80,7 +100,7 @@ class Computation:
     random = False  # needs a key
     effects = False  # runs even when nothing reads its outputs
     needs_values = False  # must be specialised before it is traced
-    takes_known = False  # has a body, which takes Known inputs as they are
+    has_body = False  # runs a sub-block, and takes Known inputs as they are
     name = "computation"
 
     def fingerprint(self) -> Any:
@@ -111,7 +131,9 @@ class Forward(Computation):
     attrs: tuple[tuple[str, Any], ...]
     input_counts: tuple[int, ...]
     output_counts: tuple[int, ...]
+    # What `specialised` fixed: the static inputs by position, and the attributes that it measured.
     statics: tuple[tuple[int, Known], ...] = ()
+    measured: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -188,17 +210,17 @@ class Forward(Computation):
         statics = [(index, inputs[index]) for index in self.static_positions()]
         if is_traced(statics):
             raise NeedsHost
+        measured: dict[str, Any] = {}
         if definition.measure:
-            arguments = grouped(definition.inputs, self.input_counts, inputs)
+            arrays = [v.array if isinstance(v, Known) else v for v in inputs]
+            arguments = grouped(definition.inputs, self.input_counts, arrays)
             try:
-                attrs.update(definition.measure(*arguments, **attrs))
+                measured = definition.measure(*arguments, **attrs)
             except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError):
                 raise NeedsHost from None
-        known = tuple(
-            (i, Known(v.trimmed().data if isinstance(v, Ragged) else v)) for i, v in statics
-        )
-        frozen = tuple((name, _frozen(value)) for name, value in attrs.items())
-        return dataclasses.replace(self, attrs=frozen, statics=known)
+        known = tuple((index, _as_known(value)) for index, value in statics)
+        frozen = tuple((name, _frozen(value)) for name, value in (attrs | measured).items())
+        return dataclasses.replace(self, attrs=frozen, statics=known, measured=tuple(measured))
 
     def arguments(self, inputs: Sequence[Value]) -> Arguments:
         """The inputs by slot, with static ones as NumPy and sparse ones as the op takes them."""

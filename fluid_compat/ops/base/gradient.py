@@ -24,6 +24,7 @@ from ...values import (
 from .checks import collecting
 from .computation import Computation, Forward, flattened, grouped, is_traced
 from .rows import lower_to_dense
+from .shapes import has_symbols
 
 Pullback = Callable[[Sequence[Value]], list[Value]]
 
@@ -62,7 +63,15 @@ def cotangent_for(output: Value, given: Value) -> list[Array]:
         rows = resize_rows(data_of(given), output.shape[0])
         given = output.with_data(rows).filled(0) if isinstance(output, Ragged) else rows
     pairs = zip(_floats(given), wanted, strict=True)
-    return [jnp.reshape(leaf, like.shape).astype(like.dtype) for leaf, like in pairs]
+    return [_shaped_as(leaf, like.shape).astype(like.dtype) for leaf, like in pairs]
+
+
+def _shaped_as(gradient: Array, shape: tuple[Any, ...]) -> Array:
+    """A gradient that an earlier call made has the same sizes, but under symbols of its own."""
+    if gradient.ndim == len(shape) and gradient.shape != shape and has_symbols(shape):
+        ends = [(0, new - old, 0) for old, new in zip(gradient.shape, shape)]
+        return jax.lax.pad(gradient, np.zeros((), gradient.dtype), ends)
+    return jnp.reshape(gradient, shape)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,8 +98,8 @@ class Gradient(Computation):
         return self.of.needs_values
 
     @property
-    def takes_known(self) -> bool:  # type: ignore[override]
-        return self.of.takes_known
+    def has_body(self) -> bool:  # type: ignore[override]
+        return self.of.has_body
 
     @property
     def name(self) -> str:  # type: ignore[override]

@@ -18,15 +18,21 @@ from .shapes import has_symbols
 
 # The "minimal standard" generator, which Paddle takes from the C++ library.
 MULTIPLIER, MODULUS = 48271, 2**31 - 1
-_source = np.random.default_rng()
+_MIXERS = 0x9E3779B1, 0x85EBCA6B
+_source, _is_seeded = np.random.default_rng(), False
 # That of the running program, if it has a `random_seed`.
 key_stream: ContextVar[np.random.Generator | None] = ContextVar("key_stream", default=None)
 
 
 def reseed(seed: int | None = None) -> None:
     """Make the unseeded draws from here on repeatable, or fresh again with None."""
-    global _source
-    _source = np.random.default_rng(seed)
+    global _source, _is_seeded
+    _source, _is_seeded = np.random.default_rng(seed), seed is not None
+
+
+def is_seeded() -> bool:
+    """Whether the user has seeded the running program, or the process."""
+    return _is_seeded or key_stream.get() is not None
 
 
 at_fork(after_in_child=reseed)
@@ -40,7 +46,12 @@ def next_key() -> np.ndarray:
 def derive_key(key: Array, salt: Array) -> Array:
     """Another key for each salt. Plain arithmetic is enough, as the generator hashes its key."""
     salt = np.uint32(salt) if isinstance(salt, int) else salt.astype(np.uint32)
-    return key * np.array([0x9E3779B1, 0x85EBCA6B], np.uint32) + salt
+    return key * np.array(_MIXERS, np.uint32) + salt
+
+
+def shifted_key(key: np.ndarray, by: int) -> np.ndarray:
+    """The key from which each salt derives what `salt + by` does from this one."""
+    return key + np.array([by * pow(m, -1, 2**32) % 2**32 for m in _MIXERS], np.uint32)
 
 
 def _powers(base: int, count: int, first: int) -> np.ndarray:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator
 
 import jax
 
+from ... import settings
+
 
 def product_precision() -> str:
     """Float32 products are float32 on a GPU too, unless the user asks for TF32."""
-    chosen = os.environ.get("FLUID_COMPAT_TF32") or "0"
-    if chosen not in ("0", "1"):
-        raise ValueError(f"FLUID_COMPAT_TF32 must be 0 or 1, not {chosen!r}")
-    return "tensorfloat32" if chosen == "1" else "highest"
+    return "tensorfloat32" if settings.tf32() else "highest"
 
 
 @contextlib.contextmanager

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 
 from ...values import Spec
 
@@ -29,6 +31,32 @@ def has_symbols(shape: Iterable[Any]) -> bool:
     return any(map(jax.export.is_symbolic_dim, shape))
 
 
+def library_for(sizes: Iterable[Any]) -> Any:
+    """NumPy, which works a table out once, or `jax.numpy` if one of these sizes is a symbol."""
+    return jnp if has_symbols(sizes) else np
+
+
+def sizes_array(sizes: Sequence[Any], dtype: Any) -> Any:
+    """Some sizes as a vector."""
+    xp = library_for(sizes)
+    return xp.stack([xp.asarray(size) for size in sizes]).astype(dtype)
+
+
+def _size(size: Any) -> Any:
+    return size if jax.export.is_symbolic_dim(size) else int(size)
+
+
+def assume_positive(size: Any) -> None:
+    """Limit a symbolic trace to the sizes that make this one positive.
+
+    The runtime uses a trace only where all of its arrays have elements, unused ones included.
+    """
+    if jax.export.is_symbolic_dim(size):
+        jax.lax.iota("int8", jax.core.max_dim(size, 0))
+    elif size < 1:
+        raise ValueError("a bound that is not known yet cannot lie outside the tensor")
+
+
 def like_first(first: Spec, *_: Any, **__: Any) -> Spec:
     """The shape rule of an op whose output is like its first input."""
     return Spec(first.shape, first.dtype)
@@ -42,7 +70,7 @@ def sizes_from(attribute: Sequence[int], tensor: Any = None, pieces: Any = ()) -
     if isinstance(tensor, Spec):
         return [-1] * max(product(tensor.shape), 1)
     if tensor is not None:
-        return [int(size) for size in tensor.ravel()]
+        return [_size(size) for size in tensor.ravel()]
     if pieces and isinstance(pieces[0], Spec):
         return list(attribute) if len(attribute) == len(pieces) else [-1] * len(pieces)
-    return [int(piece.item()) for piece in pieces] if pieces else list(attribute)
+    return [_size(piece.item()) for piece in pieces] if pieces else list(attribute)

@@ -57,7 +57,7 @@ def bipartite_match(
 ) -> tuple[Array, Array]:
     x = sequences(x) if has_lod(x) else Ragged.from_lod(exact_data(x), [[0, x.shape[0]]])
     gains = resize_rows(jnp.where(x.filled(0) >= LEAST_OVERLAP, x.data, 0), max(x.shape[0], 1))
-    owner, images = x.with_data(gains).segments(), len(x.lengths())
+    owner, images = x.with_data(gains).segments(), x.slots
     pairs = _greedy_pairs(gains, owner, images)
     if match_type == "per_prediction":
         best = rows_at(jax.ops.segment_max(gains, owner, images), owner)
@@ -88,10 +88,8 @@ def target_assign(
     x: Value, matches: Array, negatives: Value, *, mismatch_value: int = 0
 ) -> tuple[Array, Array]:
     x, (images, priors) = sequences(x), matches.shape
-    if len(x.lengths()) != images:
-        raise ValueError(
-            f"its input has {len(x.lengths())} sequences, but there are {images} images"
-        )
+    if x.slots != images:
+        raise ValueError(f"its input has {x.slots} sequences, but there are {images} images")
     check(matches < x.lengths()[:, None], "there is no true box {} in its image", matches)
     rows = x.offsets[0][:-1, None] + matches
     matched = weights = jnp.asarray(matches >= 0)
@@ -149,7 +147,7 @@ def mine_hard_examples(
 def sigmoid_focal_loss(
     x: Array, labels: Array, positives: Array, *, gamma: float = 2.0, alpha: float = 0.25
 ) -> Array:
-    if x.ndim != 2 or labels.shape != (len(x), 1):
+    if x.ndim != 2 or labels.shape != (x.shape[0], 1):
         raise ValueError("it takes [samples, classes] logits and [samples, 1] labels")
     log_yes, log_no = jax.nn.log_sigmoid(x), jax.nn.log_sigmoid(-x)
     floor = float(np.log(np.finfo(np.float32).tiny))

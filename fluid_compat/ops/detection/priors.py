@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...values import Array, Spec
-from ..base import op
+from ..base import library_for, op
 from .geometry import corners, rounded
 
 
@@ -31,7 +31,10 @@ def _spread(features: Any, steps: Sequence[float], first: np.ndarray) -> Array:
     height, width = _cells(features)
     # In JAX, so that compiled code holds one row and one column, and not every box.
     across, down = (
-        jnp.asarray(np.arange(count)[:, None, None] * step * np.array(axes), features.dtype)
+        jnp.asarray(
+            library_for([count]).arange(count)[:, None, None] * step * np.array(axes),
+            features.dtype,
+        )
         for count, step, axes in zip((width, height), steps, ([1, 0, 1, 0], [0, 1, 0, 1]))
     )
     return across + down[:, None] + first.astype(features.dtype)

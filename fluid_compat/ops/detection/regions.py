@@ -34,7 +34,7 @@ def regions_of(x: Array, rois: Value, offsets: Array = None) -> tuple[Array, Arr
     `offsets` says where each image's regions begin, in place of their LoD.
     """
     same_dtype(x, rois)
-    message = f"rois has regions for {{}} images, but its input has {len(x)}"
+    message = f"rois has regions for {{}} images, but its input has {x.shape[0]}"
     if offsets is None:
         images, offsets = sequence_count(sequences(rois, "rois")), rois.offsets[-1]
     else:
@@ -42,9 +42,9 @@ def regions_of(x: Array, rois: Value, offsets: Array = None) -> tuple[Array, Arr
         check(
             offsets[-1] == row_count(rois), "the images' regions add up to {}, not all", offsets[-1]
         )
-    check(images == len(x), message, images)
+    check(images == x.shape[0], message, images)
     owners = Ragged(filled(rois), None, (jnp.asarray(offsets),)).segments()
-    return jnp.asarray(filled(rois)), jnp.minimum(owners, len(x) - 1)
+    return jnp.asarray(filled(rois)), jnp.minimum(owners, x.shape[0] - 1)
 
 
 class Bins(NamedTuple):

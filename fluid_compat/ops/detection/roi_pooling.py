@@ -168,8 +168,11 @@ def roi_align(
 
         def add(index: Array, total: Array) -> Array:
             at = starts + (index.astype(x.dtype) + 0.5) * size / samples
-            counted = (index < samples) & (at >= -1) & (at <= pixels)
-            gaps = abs(jnp.clip(at, 0, pixels - 1)[..., None] - np.arange(pixels, dtype=x.dtype))
+            counted = (index < samples) & (at >= -1) & (at <= jnp.asarray(pixels).astype(x.dtype))
+            gaps = abs(
+                jnp.clip(at, 0, jnp.asarray(pixels - 1).astype(x.dtype))[..., None]
+                - jnp.arange(pixels, dtype=x.dtype)
+            )
             return total + jnp.where(counted[..., None], jnp.maximum(1 - gaps, 0), 0)
 
         most = jnp.max(samples, initial=0, where=jnp.isfinite(samples)).astype(np.int32)

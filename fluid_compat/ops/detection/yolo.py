@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...values import Array, Spec
-from ..base import check, check_range, notice, op, product, same_dtype
+from ..base import check, check_range, library_for, notice, op, product, same_dtype, sizes_array
 from ..slopes import differentiated_as
 from .batches import INT32
 from .geometry import corners, overlaps, require_boxes
@@ -33,7 +33,7 @@ def _anchor_sizes(anchors: Sequence[int], dtype: Any) -> np.ndarray:
 def _by_anchor(x: Array, anchors: int, classes: int) -> Array:
     """As [images, anchors, height, width, 5 + classes]."""
     _check_channels(x, anchors, classes)
-    return jnp.moveaxis(x.reshape(len(x), anchors, 5 + classes, *x.shape[2:]), 2, -1)
+    return jnp.moveaxis(x.reshape(x.shape[0], anchors, 5 + classes, *x.shape[2:]), 2, -1)
 
 
 def _predicted(
@@ -41,8 +41,9 @@ def _predicted(
 ) -> Array:
     """Normalized boxes. `as_square` scales both axes by the map's height."""
     height, width = cells.shape[2:4]
-    extent = np.array([height if as_square else width, height], cells.dtype)
-    grid = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1).astype(cells.dtype)
+    extent = sizes_array([height if as_square else width, height], cells.dtype)
+    xp = library_for([height, width])
+    grid = xp.stack(xp.meshgrid(xp.arange(width), xp.arange(height)), -1).astype(cells.dtype)
     centres = (grid + jax.nn.sigmoid(cells[..., :2]) * spread - (spread - 1) / 2) / extent
     sizes = jnp.exp(cells[..., 2:4]) * anchors[:, None, None] / (stride * extent)
     return corners(centres, sizes, xp=jnp)
@@ -67,17 +68,17 @@ def yolo_box(
     scale_x_y: float = 1.0,
     yolo_box_wide_map: bool = False,
 ) -> tuple[Array, Array]:
-    if image_sizes.shape != (len(x), 2):
+    if image_sizes.shape != (x.shape[0], 2):
         raise ValueError("img_size must have a height and a width for each image")
     sizes = _anchor_sizes(anchors, x.dtype)
     cells = _by_anchor(x, len(sizes), class_num)
     frame = image_sizes[:, None, np.array([1, 0, 1, 0])].astype(x.dtype)
     notice("yolo_box_wide_map", x.shape[2] != x.shape[3])
     boxes = _predicted(cells, sizes, downsample_ratio, scale_x_y, yolo_box_wide_map)
-    boxes = boxes.reshape(len(x), -1, 4) * frame
+    boxes = boxes.reshape(x.shape[0], -1, 4) * frame
     if clip_bbox:
         boxes = jnp.where(np.arange(4) < 2, jnp.maximum(boxes, 0), jnp.minimum(boxes, frame - 1))
-    chances = jax.nn.sigmoid(cells[..., 4:]).reshape(len(x), -1, 1 + class_num)
+    chances = jax.nn.sigmoid(cells[..., 4:]).reshape(x.shape[0], -1, 1 + class_num)
     unsure = chances[..., :1] < conf_thresh
     return jnp.where(unsure, 0, boxes), jnp.where(unsure, 0, chances[..., :1] * chances[..., 1:])
 
@@ -131,13 +132,13 @@ def yolov3_loss(
     same_dtype(x, truth, weights)
     sizes, own = _anchor_sizes(anchors, x.dtype), list(anchor_mask)
     weights = jnp.ones(labels.shape, x.dtype) if weights is None else weights
-    if not labels.shape == weights.shape == truth.shape[:2] or len(truth) != len(x):
+    if not labels.shape == weights.shape == truth.shape[:2] or truth.shape[0] != x.shape[0]:
         raise ValueError("gt_box must be [images, boxes, 4], with a label and a score for each box")
     if not own or not all(0 <= anchor < len(sizes) for anchor in own):
         raise ValueError(f"anchor_mask must choose among the {len(sizes)} anchors")
     cells, (count, _, height, width) = _by_anchor(x, len(own), class_num), x.shape
     notice("yolo_box_wide_map", height != width)
-    extent = np.array([height if yolo_box_wide_map else width, height], x.dtype)
+    extent = sizes_array([height if yolo_box_wide_map else width, height], x.dtype)
     side, real = downsample_ratio * extent, (truth[..., 2:] >= 1e-6).all(-1)
 
     fixed = jax.lax.stop_gradient(cells)
@@ -150,7 +151,7 @@ def yolov3_loss(
     slots = np.array([own.index(at) if at in own else -1 for at in range(len(sizes))], np.int32)
     slot = jnp.where(real, jnp.take(slots, best), -1)
     matched = slot >= 0
-    cell = (truth[..., :2] * np.array([width, height], x.dtype)).astype(np.int32)
+    cell = (truth[..., :2] * sizes_array([width, height], x.dtype)).astype(np.int32)
     place = cell[..., 1] * width + cell[..., 0]
     inside = (place >= 0) & (place < height * width)
     check(
@@ -179,7 +180,7 @@ def yolov3_loss(
     if yolov3_shared_cell_gradient:
         box_loss = differentiated_as(box_loss, jnp.where(last, each, 0))
 
-    at = np.arange(count)[:, None], jnp.where(last, place, near.shape[1])
+    at = jnp.arange(count)[:, None], jnp.where(last, place, near.shape[1])
     objects = (-near.astype(x.dtype)).at[at].set(weights, mode="drop")
     absent = jnp.where(objects > -0.5, _entropy(cells[..., 4], 0), 0)
     objectness = jnp.where(objects > 1e-5, _entropy(cells[..., 4], 1) * objects, absent)

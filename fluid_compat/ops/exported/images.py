@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import jax.numpy as jnp
 import numpy as np
 
-from fluid_compat.ops.base import op, sizes_from
+from fluid_compat.ops.base import has_symbols, library_for, op, sizes_from
+from fluid_compat.ops.interp import resize_ratio, scaled_size
 from fluid_compat.values import Array
 
 # The source positions that an output position mixes, each with its weight.
@@ -19,16 +20,16 @@ def _nearest(steps: np.ndarray, ratio: np.float32, corners: bool, centred: bool)
 
 
 def _linear(steps: np.ndarray, ratio: np.float32, corners: bool, centred: bool) -> Taps:
-    source = np.maximum(ratio * (steps + 0.5) - 0.5, 0) if centred else ratio * steps
+    source = (ratio * (steps + 0.5) - 0.5).clip(0) if centred else ratio * steps
     low = source.astype(int)
     return [(low, 1 - (source - low)), (low + 1, source - low)]
 
 
 def _cubic(steps: np.ndarray, ratio: np.float32, corners: bool, centred: bool) -> Taps:
     source = ratio * steps if corners else ratio * (steps + 0.5) - 0.5
-    low, taps = np.floor(source).astype(int), []
+    low, taps = (source // 1).astype(int), []
     for offset in range(-1, 3):
-        d = np.abs(source - (low + offset))  # Keys' kernel, with a = -0.75
+        d = abs(source - (low + offset))  # Keys' kernel, with a = -0.75
         near, far = (1.25 * d - 2.25) * d * d + 1, ((-0.75 * d + 3.75) * d - 6) * d + 3
         taps.append((low + offset, near if offset in (0, 1) else far))
     return list(taps)
@@ -72,22 +73,20 @@ def _register_resize(method: str, taps_of: Callable[..., Taps]) -> None:
         factors = np.resize(np.asarray(given, np.float32), rank)  # zeros, if there are none
         sizes = [out_d, out_h, out_w][-rank:]
         if all(factors > 0):
-            sizes = [int(x.shape[axis] * factor) for axis, factor in zip(axes, factors)]
+            sizes = [scaled_size(x.shape[axis], factor) for axis, factor in zip(axes, factors)]
         sizes = sizes_from(sizes, None if size_pieces else size_tensor, size_pieces)
-        if len(sizes) != rank or min(sizes) < 1:
+        if len(sizes) != rank or any(not has_symbols([n]) and n < 1 for n in sizes):
             raise ValueError(f"it cannot resize {rank} axes to {sizes}")
         if not jnp.issubdtype(x.dtype, jnp.floating) and method != "nearest":
             raise TypeError(f"it mixes floating-point values, not {x.dtype}")
         if sizes == [x.shape[axis] for axis in axes]:
             return x
         for axis, size, factor in zip(axes, sizes, factors):
-            if size == 1:
-                ratio = np.float32(0)
-            elif align_corners:
-                ratio = np.float32(x.shape[axis] - 1) / np.float32(size - 1)
-            else:
-                ratio = 1 / factor if factor > 0 else np.float32(x.shape[axis]) / np.float32(size)
-            steps, centred = np.arange(size, dtype=np.float32), not (align_mode or align_corners)
+            ratio = resize_ratio(x.shape[axis], size, align_corners)
+            xp = library_for([x.shape[axis], size])
+            if factor > 0 and not align_corners:
+                ratio = xp.where(xp.asarray(size) > 1, 1 / factor, ratio)
+            steps, centred = xp.arange(size, dtype=np.float32), not (align_mode or align_corners)
             x = _resample(x, axis, taps_of(steps, ratio, align_corners, centred))
         return x
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fluid_compat.ops.base import op, sizes_from
+from fluid_compat.ops.base import check, op, sizes_from
+from fluid_compat.ops.slicing import sliced
 from fluid_compat.values import Array
 
 _BOUNDS = ("Starts", "Ends", "Strides")
@@ -43,17 +45,32 @@ def strided_slice(
     """`x[slices]`, without the axes that one number indexed."""
     bounds = list(map(sizes_from, (starts, ends, strides), given[:3], given[3:]))
     # Unlike Python, Paddle stops short of item 0 when an end lies before it.
-    bounds[1] = [0 if end < -max(x.shape[axis], 1) else end for axis, end in zip(axes, bounds[1])]
-    part = x[_slices(x, axes, bounds, decrease_axis)]
+    bounds[1] = [
+        0 if end < 0 and end < -max(x.shape[axis], 1) else end for axis, end in zip(axes, bounds[1])
+    ]
+    part = sliced(x, dict(enumerate(_slices(x, axes, bounds, decrease_axis))))
     return part.reshape(
         [n for axis, n in enumerate(part.shape) if axis not in decrease_axis] or [1]
     )
 
 
+def _static_bounds(*, axes: Sequence[int], decrease_axes: Sequence[int], **_: Any) -> str:
+    """In `x[i] = value` the position sets no size, so it stays data."""
+    only_picks = set(axes) <= set(decrease_axes)
+    return "" if only_picks else "StartsTensorList EndsTensorList StepsTensorList"
+
+
+def _position(piece: Array, axis: int, size: int) -> Array:
+    position = piece.reshape(())
+    message = f"index {{}} is out of range for axis {axis}, with size {size}"
+    check((position >= -size) & (position < size), message, position)
+    return position.astype(int) % size
+
+
 @op(
     "set_value",
     "Input ValueTensor? StartsTensorList*? EndsTensorList*? StepsTensorList*?",
-    static="StartsTensorList EndsTensorList StepsTensorList",
+    static=_static_bounds,
     ignore="dtype",
 )
 def set_value(
@@ -74,8 +91,18 @@ def set_value(
 ) -> Array:
     """`x[slices] = value`. The value broadcasts against the slice as Python indexed it."""
     given = ((starts, start_pieces), (ends, end_pieces), (steps, step_pieces))
-    index = _slices(x, axes, [sizes_from(a, None, pieces) for a, pieces in given], decrease_axes)
-    region = [len(range(*part.indices(size))) for part, size in zip(index, x.shape)]
+    only_picks = not _static_bounds(axes=axes, decrease_axes=decrease_axes)
+    if only_picks:
+        picks = dict(zip(axes, start_pieces or np.array(starts), strict=True))
+        region = [1 if axis in picks else size for axis, size in enumerate(x.shape)]
+    else:
+        index = _slices(
+            x, axes, [sizes_from(a, None, pieces) for a, pieces in given], decrease_axes
+        )
+        region = [
+            size if cut == slice(None) else len(range(size)[cut])
+            for cut, size in zip(index, x.shape)
+        ]
     seen: list[int] = []
     spare = list(none_axes)
     for axis, size in enumerate(region):
@@ -88,4 +115,7 @@ def set_value(
     value = np.array(values).reshape(shape or -1) if value is None else value
     seen = [1] * (value.ndim - len(seen)) + seen
     filling = jnp.broadcast_to(value, seen).reshape(region).astype(x.dtype)
+    if only_picks:
+        corner = [_position(picks[a], a, n) if a in picks else 0 for a, n in enumerate(x.shape)]
+        return jax.lax.dynamic_update_slice(x, filling, [jnp.asarray(at, int) for at in corner])
     return jnp.asarray(x).at[index].set(filling)

@@ -49,7 +49,13 @@ _DEFAULTS = {
 }
 _STRATEGY, _FRACTION = "FLAGS_allocator_strategy", "FLAGS_fraction_of_gpu_memory_to_use"
 _STRATEGIES = ("auto_growth", "naive_best_fit", "thread_local", "legacy")
-_HONOURED = ("FLAGS_check_nan_inf", "FLAGS_cudnn_deterministic", _STRATEGY, _FRACTION)
+_HONOURED = (
+    "FLAGS_check_nan_inf",
+    "FLAGS_cpu_deterministic",
+    "FLAGS_cudnn_deterministic",
+    _STRATEGY,
+    _FRACTION,
+)
 _TRUTH = dict.fromkeys(["1", "t", "true", "y", "yes"], True)
 _TRUTH |= dict.fromkeys(["0", "f", "false", "n", "no"], False)
 
@@ -68,7 +74,7 @@ class Flags:
         self._apply_to_cuda()
 
     def _apply_to_cuda(self) -> None:
-        cuda.is_deterministic = self["FLAGS_cudnn_deterministic"]
+        cuda.is_deterministic = self["FLAGS_cudnn_deterministic"] or self["FLAGS_cpu_deterministic"]
         cuda.allocate_as(self[_STRATEGY], self[_FRACTION])
 
     def keys(self) -> list[str]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from ...errors import (
     without_our_frames,
 )
 from ...graph import Operator, OpRole, Program, Variable, default_main_program
-from ...oldpython.scalars import as_fetched_before
 from ...ops.base.randomness import key_stream
 from ...runtime import LoDTensor, Scope, run_program
 from ...runtime.parallel.batches import joined
@@ -151,6 +150,27 @@ def _stream_of(program: Program) -> np.random.Generator:
     return streams[program.random_seed]
 
 
+class Request(NamedTuple):
+    """One call of `Executor.run`."""
+
+    executor: Executor
+    program: Any = None
+    feed: Any = None
+    fetch_list: Any = None
+    scope: Scope | None = None
+    return_numpy: bool = True
+    return_merged: bool = True
+    use_prune: bool = False
+
+    def run(self) -> list[Any]:
+        """Do what the call asks for."""
+        return self.executor._run(*self[1:])
+
+
+# If set, it answers every `Executor.run`. `conform` and `port` watch a script through it.
+hook: Callable[[Request], list[Any]] | None = None
+
+
 class Executor:
     """Runs programs on one place: by default a GPU, if there is one."""
 
@@ -178,6 +198,22 @@ class Executor:
         use_prune: bool = False,
     ) -> list[Any]:
         """Run a program once, and return the values of `fetch_list`. Programs are always cached."""
+        given = program, feed, fetch_list, scope, return_numpy, return_merged, use_prune
+        try:
+            return self._run(*given) if hook is None else hook(Request(self, *given))
+        except FluidError as error:
+            raise without_our_frames(error)  # noqa: B904
+
+    def _run(
+        self,
+        program: Any,
+        feed: Any,
+        fetch_list: Any,
+        scope: Scope | None,
+        return_numpy: bool,
+        return_merged: bool,
+        use_prune: bool,
+    ) -> list[Any]:
         if self._closed:
             raise RuntimeError("this Executor is closed")
         names: list[str] = []
@@ -206,17 +242,14 @@ class Executor:
                 program = _pruned(program, first, names, ops)
             if replicas is None and not involves_others(program):
                 feed = _with_read_batches(program, first, [self.place])
-                results = run_program(program, scope, self.place, feed, names, return_numpy)
-                return as_fetched_before(results)
+                return run_program(program, scope, self.place, feed, names, return_numpy)
             places = replicas or Replicas((self.place,))
             feeds = feeds if is_list else places.split(program, first)
             feeds = _with_a_batch_each(program, feeds, places.places)
             by_place = places.run(program, scope, feeds, names, return_numpy)
             if replicas and not return_merged:
-                return [as_fetched_before(parts) for parts in by_place]
-            return as_fetched_before(list(map(joined, names, by_place)))
-        except FluidError as error:
-            raise without_our_frames(error)  # noqa: B904
+                return by_place
+            return list(map(joined, names, by_place))
         finally:
             if stream is not None:
                 key_stream.reset(stream)

@@ -1,14 +1,18 @@
-"""Walks the tape backwards."""
+"""The gradients of eager Tensors, by the reverse pass over the ops that made them."""
 
 from __future__ import annotations
 
-import heapq
+import collections
+import functools
+import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from ...ir import Instruction, Reverse
+from ...ops.base.gradient import Gradient
 from .eager import Edge, Node, Tensor, filled_like, holding
-from .engine import Step, glue
+from .engine import Applied, glue
 from .mode import set_grad_enabled
 
 
@@ -38,49 +42,75 @@ def _seed_for(output: Tensor, given: Tensor | None) -> Tensor:
     return mask_as(dense, output.detach()) if output.is_sparse() else dense
 
 
-def _walk(
-    outputs: Sequence[Tensor], given: Sequence[Any], retain: bool, blocked: Sequence[Any] = ()
-) -> Iterator[tuple[Node, dict[int, Tensor]]]:
-    """Each node that the outputs depend on, with the finished gradients of its own outputs."""
-    pending: dict[Node, dict[int, Tensor]] = {}
-    queue: list[tuple[int, Node]] = []
-
-    def send(edge: Edge | None, gradient: Tensor) -> None:
-        if edge is None or edge in blocked:
-            return
-        node, index = edge
-        if node not in pending:
-            pending[node] = {}
-            heapq.heappush(queue, (-node.serial, node))
-        pending[node][index] = _added(pending[node].get(index), gradient)
-
-    for output, seed in zip(outputs, given, strict=True):
-        send(output._edge, _seed_for(output, seed))
-    while queue:
-        node = heapq.heappop(queue)[1]
-        seeds = pending.pop(node)
-        yield node, seeds
-        if not isinstance(node, Step):
+def _history(outputs: Sequence[Tensor], after: int = -1) -> list[Node]:
+    """The nodes that the outputs depend on, oldest first, going back to the serial `after`."""
+    found: set[Node] = set()
+    pending = [output._edge for output in outputs]
+    while pending:
+        edge = pending.pop()
+        if edge is None or edge[0] in found:
             continue
-        if not node.inputs:
-            raise RuntimeError(
-                "an earlier backward pass has freed this part of the computation; "
-                "give that pass retain_graph=True"
-            )
-        for index, gradient in zip(node.wanted, node.input_gradients(seeds)):
-            send(node.edges[index], gradient)
-        if not retain:
-            node.release()
+        found.add(node := edge[0])
+        if isinstance(node, Applied) and node.serial > after:
+            if not node.inputs:
+                raise RuntimeError(
+                    "an earlier backward pass has freed this part of the computation; "
+                    "give that pass retain_graph=True"
+                )
+            pending += node.edges
+    return sorted(found, key=operator.attrgetter("serial"))
+
+
+def _gradients(
+    nodes: Sequence[Node],
+    seeds: Sequence[tuple[Tensor, Any]],
+    wanted: Sequence[Edge],
+    retain: bool,
+    blocked: Sequence[Any] = (),
+) -> dict[Edge, Tensor]:
+    """Run the reverse pass of these nodes. `seeds` pairs each output with its gradient."""
+    numbers = itertools.count()
+    values: dict[Any, int] = collections.defaultdict(numbers.__next__)
+    applied = {}
+    for node in (node for node in nodes if isinstance(node, Applied) and node.inputs):
+        inputs = tuple(values[edge] for edge in node.edges)
+        outputs = tuple(values[node, at] for at in range(len(node.outputs)))
+        flows = tuple(at for at in node.wanted if node.edges[at] not in blocked)
+        what = node.operation.computation
+        applied[Instruction(what, inputs, outputs, what.name, flows=flows)] = node
+    given = [_seed_for(*pair) for pair in seeds]
+    ends = {
+        at: values[out._edge]
+        for at, (out, _) in enumerate(seeds)
+        if out._edge not in (None, *blocked)
+    }
+    reverse = Reverse(list(applied), {edge: values[edge] for edge in wanted}, ends, numbers, False)
+    env = {number: given[at] for at, number in reverse.seeds.items()}
+    results = set(reverse.gradients.values())
+    for each in reverse.instructions:
+        gradient = each.computation
+        terms = (
+            each.inputs[-len(gradient.seeded) :] if isinstance(gradient, Gradient) else each.inputs
+        )
+        tensors = [env[value] if value in results else env.pop(value) for value in terms]
+        if each.forward and isinstance(gradient, Gradient):
+            env.update(zip(each.outputs, applied[each.forward].input_gradients(gradient, tensors)))
+            if not retain:
+                applied[each.forward].release()
+        else:
+            env[each.outputs[0]] = functools.reduce(_added, tensors)
+    return {edge: env[number] for edge, number in reverse.gradients.items()}
 
 
 def backward(tensor: Tensor, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
     """Add this tensor's gradient to the `grad` of each leaf that it was computed from."""
+    nodes = _history([tensor])
+    held = (((node, at), keeper()) for node in nodes for at, keeper in node.keepers.items())
+    keepers = {edge: keeper for edge, keeper in held if keeper is not None and keeper._edge == edge}
     with set_grad_enabled(False):
-        for node, gradients in _walk([tensor], [grad_tensor], retain_graph):
-            for index, reference in node.keepers.items():
-                keeper = reference()
-                if keeper is not None and keeper._edge == (node, index) and index in gradients:
-                    keeper.grad = _added(keeper.grad, gradients[index].detach())
+        found = _gradients(nodes, [(tensor, grad_tensor)], list(keepers), retain_graph)
+        for edge, gradient in found.items():
+            keepers[edge].grad = _added(keepers[edge].grad, gradient.detach())
 
 
 def grad(
@@ -102,16 +132,15 @@ def grad(
     given = [None] * len(outputs) if grad_outputs is None else _listed(grad_outputs)
     blocked = [] if no_grad_vars is None else [t._edge for t in _listed(no_grad_vars)]
     retain = create_graph if retain_graph is None else retain_graph
-    found: dict[Edge | None, Tensor | None] = {tensor._edge: None for tensor in inputs}
+    wanted = [tensor._edge for tensor in inputs if tensor._edge is not None]
+    nodes = _history(outputs, min((node.serial for node, _ in wanted), default=-1))
     with set_grad_enabled(create_graph):
-        for node, gradients in _walk(outputs, given, retain, blocked):
-            found.update({(node, i): g for i, g in gradients.items() if (node, i) in found})
-            if all(gradient is not None for gradient in found.values()):
-                break
+        seeds = list(zip(outputs, given, strict=True))
+        found: dict[Any, Tensor] = _gradients(nodes, seeds, wanted, retain, blocked)
     for position, tensor in enumerate(inputs):
-        if found[tensor._edge] is None and not allow_unused:
+        if tensor._edge not in found and not allow_unused:
             raise ValueError(
                 f"the outputs do not depend on input {position}, or it has stop_gradient=True; "
                 "pass allow_unused=True to get None for it"
             )
-    return [found[tensor._edge] for tensor in inputs]
+    return [found.get(tensor._edge) for tensor in inputs]

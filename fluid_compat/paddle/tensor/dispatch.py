@@ -9,13 +9,14 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from ...errors import UnsupportedError, full_tracebacks, located, user_origin
+from ...errors import OpError, UnsupportedError, located, user_origin
 from ...graph import Block, Variable, default_main_program, names
 from ...graph.constants import as_variable
 from ...graph.inference import op_error
 from ...ops import lookup
 from ...ops.base.computation import Forward
 from ...ops.base.schema import schema_of
+from ...settings import full_tracebacks
 from ...values import numpy_dtype
 from .eager import Tensor, as_array
 from .engine import glue, operation_for
@@ -124,7 +125,10 @@ class _EagerOp:
             lifted.append(tensor if tensor._value.shape else glue(_shape_as, [tensor], (1,)))
         try:
             return self.operation(lifted)
-        except (ValueError, TypeError, IndexError) as error:
+        except (ValueError, TypeError, IndexError) as raised:
+            if isinstance(raised, OpError) and raised.__cause__ is None:
+                raise  # a failed check, which names the op and the user's line already
+            error = raised.__cause__ if isinstance(raised, OpError) else raised
             shown = [(slot, t._value) for slot, t in zip(self.forward.input_slots, tensors)]
             failure: Exception = op_error(self.type, user_origin(), shown, error)
             # JAX raises TypeError for shapes too, so only the sparse ops' are taken at their word.

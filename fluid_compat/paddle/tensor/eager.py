@@ -1,4 +1,4 @@
-"""The eager Tensor: a value, and its place on the tape. `methods.py` adds its operators."""
+"""The eager Tensor: a value, and the op that made it. `methods.py` adds its operators."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _serials = itertools.count()
 
 
 class Node:
-    """A point on the tape. A bare one stands for a leaf; later points have larger serials."""
+    """Where a value came from. A bare one stands for a leaf; later ones have larger serials."""
 
     def __init__(self) -> None:
         self.serial = next(_serials)
@@ -107,11 +107,11 @@ class Tensor:
         return None if self.grad is None else self.grad.numpy()
 
     def detach(self) -> Tensor:
-        """The same value, off the tape."""
+        """The same value, with no gradient to pass back."""
         return holding(self._value)
 
     def set_value(self, value: Any) -> None:
-        """Replace the value with another of the same shape. The tape does not see this."""
+        """Replace the value with another of the same shape. Gradients do not see this."""
         array = np.asarray(value, self._value.dtype)
         if array.shape != self._value.shape:
             raise ValueError(f"the new value has shape {list(array.shape)}, not {self.shape}")

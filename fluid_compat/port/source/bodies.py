@@ -13,11 +13,11 @@ import jax.numpy as jnp
 from flax import nnx
 
 from ...graph.inference import bind
+from ...ir import Instruction
 from ...ops import lookup
 from ...runtime.control.conditional import Conditional
 from ...runtime.control.loop import While
 from ...runtime.control.recurrent import Recurrent
-from ...runtime.routine import Instruction
 from ..model import Model, Plan, stopped_values
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import jax
 
+from ...ir import Instruction
 from ...ops.base.computation import grouped
-from ...runtime.routine import Instruction
 from ..custom import FUNCTIONS
 from ..model import refusal
 from .bodies import BodyPlan

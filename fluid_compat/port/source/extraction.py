@@ -20,7 +20,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...runtime.routine import Instruction
+from ...ir import Instruction
 from .code import expression, literal, new_name, substituted
 from .scopes import FreeNames
 from .stripping import stripped

@@ -51,8 +51,8 @@ def _filled(template: str, **values: Any) -> str:
 def _translated(model: Model, inputs: Sequence[Any]) -> tuple[Translator, list[Statement], Helpers]:
     """Translate, and start again whenever the result shows that an assumption was wrong."""
     plan = Plan(without_idle_writes(model.for_test()))
-    for name in plan.updates.keys() & plan.weights.keys():
-        writer = next(i for i in plan.routine.instructions if plan.updates[name] in i.outputs)
+    for name in plan.written.keys() & plan.weights.keys():
+        writer = next(i for i in plan.routine.instructions if plan.written[name] in i.outputs)
         raise refusal(writer, f"changes {name!r} even in inference; to_jax and to_flax take it")
     probe, shared = Probe(model, plan, inputs), set[str]()
     ragged = any(seen.layout for seen in probe.seen.values())

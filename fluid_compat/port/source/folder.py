@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import jax
 
-from ...errors import FluidError, UnsupportedError, full_tracebacks, located
+from ...errors import FluidError, UnsupportedError, located
 from ...formats import folders
 from ...graph import Operator
+from ...settings import full_tracebacks
 from ..examples import TOLERANCE, Example, Feed, examples_for, relative_error, run_example
 from ..model import Model, Plan
 from .files import NAMES, Source

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from ...ir import Instruction
 from ...ops.base.checks import collecting
 from ...ops.base.computation import Forward, Known
 from ...ops.base.rows import NeedsHost
@@ -16,7 +17,6 @@ from ...ops.base.settings import paddle_numerics
 from ...runtime.control.loop import While
 from ...runtime.control.recurrent import Recurrent
 from ...runtime.evaluation import Env, blamed_on, folded, plain
-from ...runtime.routine import Instruction
 from ...values import Ragged, Value
 from ..function import NEEDS_VALUES, as_ragged, draws
 from ..model import Model, Plan, refusal
@@ -100,7 +100,9 @@ class Probe:
 
         definition = dataclasses.replace(computation.definition, function=watched)
         computation = dataclasses.replace(computation, definition=definition)
-        outputs = folded(computation, arguments) if instruction.fold else None
+        outputs = (
+            folded(computation, arguments) if instruction in self._plan.routine.folds else None
+        )
         return outputs or computation(values, _KEY)
 
     def _run_body(self, instruction: Instruction, arguments: list[Value]) -> list[Value]:

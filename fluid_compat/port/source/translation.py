@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from flax import nnx
 
+from ...ir import Instruction
 from ...ops.base.computation import Forward, grouped
-from ...runtime.routine import Instruction
 from ...values import Ragged, is_floating
 from ..function import as_ragged, own_copy, rows_and_lengths
 from ..model import Model, Plan, refusal

@@ -10,20 +10,16 @@ import jax
 import jax.numpy as jnp
 
 from ...devices import chosen_device
-from ...graph import Block, Operator
-from ...graph.gradient_ops import gradient_positions
+from ...graph import Operator
 from ...graph.links import Signature, flat
+from ...ir import Lowering, Reverse, Routine
 from ...ops.base.checks import Flag
 from ...ops.base.computation import Computation
 from ...ops.base.gradient import zeros_like
 from ...ops.base.randomness import derive_key
 from ...values import Array, Value
 from ..evaluation import Env, Evaluator, Tape, plain
-from ..lowering import Lowering
-from ..routine import Routine
 from ..runner import Runner
-from ..span import trace
-from .reverse import Reverse
 
 Values = Mapping[str, Value]
 
@@ -31,10 +27,8 @@ Values = Mapping[str, Value]
 class Body:
     """Maps the values of names before the block to those of `outputs` after it."""
 
-    def __init__(self, block: Block, outputs: Sequence[str]) -> None:
-        self.lowering = lowering = Lowering(block)
-        for op, instruction in lowering.by_op.items():
-            instruction.flows = gradient_positions(op, lowering.links.signature(op))
+    def __init__(self, lowering: Lowering, outputs: Sequence[str]) -> None:
+        self.lowering = lowering
         self.outputs = {name: lowering.value(name) for name in outputs}
         self.inputs = lowering.inputs
         self.routine = Routine(lowering.instructions, self.outputs.values())
@@ -49,13 +43,17 @@ class Body:
         return {name: plain(env[number]) for name, number in self.outputs.items()}
 
     def _trace(self, values: Values, key: Array) -> tuple[dict[str, Value], list[Flag]]:
-        evaluator = Evaluator(self.environment(values), key)
-        trace(self.routine, evaluator, 0, len(self.routine.instructions), in_body=True)
+        evaluator = Evaluator(self.routine, self.environment(values), key)
+        evaluator.trace(in_body=True)
         return self._results(evaluator.env), evaluator.flags
 
     @functools.cached_property
     def _reverse(self) -> Reverse:
-        return Reverse(self.routine, self.inputs, self.outputs, self.lowering.numbers)
+        return Reverse(self.routine.instructions, self.inputs, self.outputs, self.lowering.numbers)
+
+    @functools.cached_property
+    def _reverse_runner(self) -> Runner:
+        return Runner(self._reverse.routine)
 
     @functools.cached_property
     def _taping_runner(self) -> Runner:
@@ -81,7 +79,7 @@ class Body:
             env[number] = _or_zeros(seeds.get(name), run[self.outputs[name]])
         for name, number in reverse.totals.items():
             env[number] = _or_zeros(totals.get(name), run[self.inputs[name]])
-        reverse.runner.run(env, key, chosen_device())
+        self._reverse_runner.run(env, key, chosen_device())
         return {name: env[number] for name, number in reverse.gradients.items()}
 
 
@@ -92,12 +90,14 @@ def _or_zeros(gradient: Value, like: Value) -> Value:
 class WithBody(Computation):
     """An op with a sub-block. Its inputs and outputs go by name."""
 
-    takes_known = True
+    has_body = True
 
-    def __init__(self, op: Operator, signature: Signature, results: Sequence[str] = ()) -> None:
+    def __init__(
+        self, op: Operator, signature: Signature, body: Lowering, results: Sequence[str] = ()
+    ) -> None:
         self.name = op.type
         self.reads, self.writes = flat(signature.inputs), flat(signature.outputs)
-        self.body = Body(op.attrs["sub_block"], [*self.writes, *results])
+        self.body = Body(body, [*self.writes, *results])
         instructions = self.body.routine.instructions
         self.random = self.body.routine.random
         self.host = any(instruction.host for instruction in instructions)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from ...ir import Instruction, Routine
 from ...ops.base.computation import Computation
 from ...ops.ranked import shrunk
 from ...values import Array, Value
-from ..routine import Instruction, Routine
 from .body import Body
 
 

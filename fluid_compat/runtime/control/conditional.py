@@ -11,6 +11,7 @@ import numpy as np
 
 from ...graph import Operator
 from ...graph.links import Signature
+from ...ir import Lowering
 from ...ops.base.checks import report
 from ...ops.base.rows import NeedsHost
 from ...values import Array, Ragged, Value, data_of, layout
@@ -26,10 +27,13 @@ def truth(condition: Value) -> Array:
 
 
 class Conditional(WithBody):
-    def __init__(self, op: Operator, signature: Signature) -> None:
-        super().__init__(op, signature)
+    def __init__(self, op: Operator, signature: Signature, body: Lowering) -> None:
+        super().__init__(op, signature, body)
         # Before 1.0 the conditions were in X.
         self.conditions = op.input("Cond") or op.input("X")
+        # A branch that is not taken needs no feed.
+        reads = (op.block._var_recursive(name) for name in self.reads)
+        self._may_lack |= {var.name for var in reads if var.is_data} - set(self.conditions)
         self.is_scalar = op.attrs.get("is_scalar_condition", False)
 
     def _taken(self, values: Values) -> Array:

@@ -12,13 +12,13 @@ import numpy as np
 
 from ...graph import Operator
 from ...graph.links import Signature
+from ...ir import Lowering, Routine
 from ...ops.base.checks import report
 from ...ops.base.computation import Forward, Known
 from ...ops.base.rows import NeedsHost
 from ...values import Array, Value, layout
 from ..checking import settle
 from ..evaluation import Tape, folded, plain
-from ..routine import Routine
 from .body import Values, WithBody, blank, first_failures, key_at, passing
 from .cell import NoCell
 from .conditional import truth
@@ -28,9 +28,9 @@ LONGEST_COUNT = 20_000
 
 
 class While(WithBody):
-    def __init__(self, op: Operator, signature: Signature) -> None:
+    def __init__(self, op: Operator, signature: Signature, body: Lowering) -> None:
         (self.condition,) = op.input("Condition")
-        super().__init__(op, signature, [self.condition])
+        super().__init__(op, signature, body, [self.condition])
         self.carried = list(self.body.outputs)
         self.differentiated = any(other.type == "while_grad" for other in op.block.ops)
         # The part of the body that the condition depends on, in this pass or through earlier ones.

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...graph import Operator
 from ...graph.links import Signature
+from ...ir import Lowering
 from ...ops.base.checks import report
 from ...ops.base.computation import on_host
 from ...ops.base.rows import NeedsHost
@@ -26,11 +27,11 @@ def _rows(value: Value) -> np.ndarray:
 class Recurrent(WithBody):
     """Inside the body, a sequence's name stands for one slice of it, and so does an output's."""
 
-    def __init__(self, op: Operator, signature: Signature) -> None:
+    def __init__(self, op: Operator, signature: Signature, body: Lowering) -> None:
         self.sequences, self.starts = op.input("inputs"), op.input("initial_states")
         self.before, self.after = op.attrs.get("ex_states", []), op.attrs.get("states", [])
         self.reverse = op.attrs.get("reverse", False)
-        super().__init__(op, signature, self.after)
+        super().__init__(op, signature, body, self.after)
 
     def _length(self, sequences: Values) -> int:
         lengths = {value.shape[0] for value in sequences.values()}

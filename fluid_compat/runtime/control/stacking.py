@@ -10,18 +10,17 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ...devices import chosen_device
+from ... import settings
 from ...errors import Origin
 from ...ops.arrays import index_of
 from ...ops.ranked import shrink_rnn_memory
-from ...values import Array, Ragged, Stack, TensorArray, Value, data_of, layout, resize_rows
-from ...values.buckets import Capacities
+from ...values import Array, Ragged, Stack, TensorArray, Value, bucket, data_of, layout, resize_rows
 from ..evaluation import plain
-from ..routine import Instruction, Routine
-from ..runner import Runner, observers, tier
+from ..runner import observers
+from ..single import Single
 from .body import Body, Values
 from .cell import Cell
-from .sweeps import Backwards, CannotSweep, Forwards, Steps, Sweep, as_gradient_of
+from .sweeps import Backwards, CannotSweep, Forwards, Steps, as_gradient_of
 
 
 class Swept(NamedTuple):
@@ -46,35 +45,21 @@ def _is_flat(value: Value) -> bool:
     return not value.offsets if is_ragged else isinstance(value, np.ndarray | jax.Array)
 
 
-class Compiled:
-    """A sweep as a routine of its own, which gives it the compile cache and `--explain`."""
-
-    def __init__(self, sweep: Sweep, origin: Origin | None) -> None:
-        call = Instruction(sweep, (0,), (1,), sweep.name, origin, ["its steps"], 0, handle=2)
-        self._runner = Runner(Routine([call], [1]))
-
-    def __call__(self, given: Any, key: Array) -> Any:
-        env = {0: given}
-        self._runner.run(env, key, chosen_device())
-        return env[1]
-
-
 class Stacking:
     """Raises NoCell unless the body has one. Its methods give None where the host must step."""
 
     def __init__(self, body: Body, condition: str, origin: Origin | None) -> None:
         self.cell, self._condition = Cell(body, condition), condition
         self._body, self._origin = body, origin
-        self._forwards, self._refused = Compiled(Forwards(self.cell), origin), False
-        self._capacities = Capacities(split=True)
+        self._forwards, self._refused = Single(Forwards(self.cell), 1, 1, origin, False), False
 
     @functools.cached_property
-    def _backwards(self) -> Compiled:
-        return Compiled(Backwards(self.cell, self._body.lowering.numbers), self._origin)
+    def _backwards(self) -> Single:
+        return Single(Backwards(self.cell, self._body.lowering.numbers), 1, 1, self._origin, False)
 
-    def _swept(self, sweep: Compiled, given: Any, key: Array) -> Any:
+    def _swept(self, sweep: Single, given: Any, key: Array) -> Any:
         try:
-            return sweep(given, key)
+            return sweep([given], key)[0]
         except CannotSweep:
             self._refused = True
             return None
@@ -111,7 +96,7 @@ class Stacking:
         """The variables that the loop changes, if its condition is true as it begins."""
         cell = self.cell
         counter, limit = (plain(values[name]) for name in (cell.counter, cell.limit))
-        if self._refused or observers or tier() == "op" or not _counts(counter, limit):
+        if self._refused or observers or settings.tier() == "op" or not _counts(counter, limit):
             return None
         count = index_of(limit)
         items = self._items(values, count)
@@ -122,7 +107,7 @@ class Stacking:
         rooms = {each.shape[0] for each in items.values() if not isinstance(each, list)}
         if len(rooms) > 1:
             return None
-        capacity = rooms.pop() if rooms else self._capacities.choose(count)
+        capacity = rooms.pop() if rooms else bucket(count)
         constants = {value: values.get(name) for value, name in cell.constants.items()}
         stacks = {v: _stacked(x, capacity) if isinstance(x, list) else x for v, x in items.items()}
         steps = Steps(np.asarray(count, np.int32), constants, stacks)

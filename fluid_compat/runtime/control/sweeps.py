@@ -10,17 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...errors import FluidError
+from ...ir import Reverse, Routine
 from ...ops.base.checks import report
 from ...ops.base.computation import Computation
 from ...ops.base.gradient import zeros_like
 from ...ops.base.rows import NeedsHost
 from ...values import Array, Ragged, Value, data_of, layout
 from ..evaluation import Env, Evaluator, plain
-from ..routine import Routine
-from ..span import trace
 from .body import first_failures, key_at, passing
 from .cell import Cell
-from .reverse import Reverse
 
 
 class CannotSweep(FluidError):
@@ -44,7 +42,7 @@ def _with_item(stacked: Any, step: Array, item: Any) -> Any:
 
 
 def _room_for(items: Any, steps: Steps) -> Any:
-    capacity = len(jax.tree.leaves(steps.items)[0])
+    capacity = jax.tree.leaves(steps.items)[0].shape[0]
     return jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), items)
 
 
@@ -55,7 +53,7 @@ def as_gradient_of(value: Value, data: Array) -> Value:
 class Sweep(Computation):
     """Its one input and its one output are trees. It runs `routine` at each step."""
 
-    takes_known = True
+    has_body = True
 
     def __init__(self, cell: Cell, routine: Routine) -> None:
         # The runtime looks in `body` for the ops that a failed check or a cache entry concerns.
@@ -66,9 +64,9 @@ class Sweep(Computation):
         return self.name, self.cell.reads, self.cell.writes
 
     def _evaluated(self, env: Env, key: Array, step: Array) -> Evaluator:
-        evaluator = Evaluator(env, key_at(key, step))
+        evaluator = Evaluator(self.routine, env, key_at(key, step))
         try:
-            trace(self.routine, evaluator, 0, len(self.routine.instructions), in_body=True)
+            evaluator.trace(in_body=True)
         except NeedsHost:
             raise CannotSweep from None
         return evaluator
@@ -88,7 +86,7 @@ class Forwards(Sweep):
         for name in self.cell.memories:
             read, item = self.cell.reads[name], written[name]
             if read.table is not None and not isinstance(item, Ragged):
-                item = Ragged(item, np.int32(len(item)))
+                item = Ragged(item, jnp.int32(item.shape[0]))
             found[read.value] = item
         return found
 
@@ -130,8 +128,11 @@ class Backwards(Sweep):
         inputs = {name: value for value, name in cell.constants.items()}
         inputs |= {name: read.value for name, read in cell.reads.items() if read.has_gradient}
         outputs = {name: write.value for name, write in cell.writes.items() if write.has_gradient}
-        self.inputs, self.reverse = inputs, Reverse(cell.routine, inputs, outputs, numbers)
-        both = [*cell.routine.instructions, *self.reverse.runner.routine.instructions]
+        self.inputs, self.reverse = (
+            inputs,
+            Reverse(cell.routine.instructions, inputs, outputs, numbers),
+        )
+        both = [*cell.routine.instructions, *self.reverse.routine.instructions]
         super().__init__(cell, Routine(both, self.reverse.gradients.values()))
 
     def fingerprint(self) -> Any:

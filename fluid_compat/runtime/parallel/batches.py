@@ -10,8 +10,9 @@ import numpy as np
 
 from ...errors import FeedError, located, user_origin
 from ...graph import Block, Variable
-from ...values import Ragged, Value, resize_rows
+from ...values import Ragged, Value
 from ..feeding import Feeder
+from ..shapes.history import History
 from ..tensor import LoDTensor, LoDTensorArray, offsets_of
 
 Feed = Mapping[str, Any]
@@ -60,23 +61,20 @@ def split(block: Block, feed: Feed, places: int) -> list[Feed]:
     ]
 
 
-def with_one_capacity(parts: Sequence[Value]) -> Sequence[Value]:
-    """The places' parts of one feed, padded alike if they have a LoD."""
-    if not all(isinstance(part, Ragged) for part in parts):
-        return parts
-    capacity = max(part.shape[0] for part in parts)
-    widest = [max(map(len, level)) for level in zip(*(part.offsets[1:] for part in parts))]
-    return [
-        Ragged(
-            resize_rows(part.data, capacity),
-            part.rows,
-            (
-                *part.offsets[:1],
-                *map(resize_rows, part.offsets[1:], widest, itertools.repeat("edge")),
-            ),
-        )
-        for part in parts
-    ]
+def with_one_capacity(feeds: Sequence[Sequence[Value]], history: History) -> list[Sequence[Value]]:
+    """Each feed's parts. Those with a LoD are padded alike on all the places."""
+
+    def counts(parts: Sequence[Ragged]) -> list[int]:
+        each = ([part.shape[0], *map(len, part.offsets[1:])] for part in parts)
+        return list(map(max, zip(*each)))
+
+    ragged = {at: counts(p) for at, p in enumerate(feeds) if all(type(v) is Ragged for v in p)}
+    history.make_room(tuple(itertools.chain(*ragged.values())))
+    rooms, padded = iter(history.rows), list(feeds)
+    for at, own in ragged.items():
+        capacities = [next(rooms) for _ in own]
+        padded[at] = [part.padded(capacities) for part in feeds[at]]
+    return padded
 
 
 def joined(name: str, parts: Sequence[Any]) -> Any:

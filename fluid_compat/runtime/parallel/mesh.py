@@ -10,17 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
+from ...ir import Routine
 from ...ops.base.checks import Flag
 from ...ops.base.randomness import derive_key, next_key
 from ...ops.base.rows import NeedsHost
 from ...ops.base.settings import paddle_numerics
-from ...values import Array, Value, layout
+from ...values import Array, RowUpdate, Value, layout
 from ..evaluation import Env, Evaluator, Pinned, failure, plain
-from ..routine import Routine
-from ..segment import status_of
 from ..sharing import Guard
-from ..span import trace
 from ..tensor import Epoch, LoDTensor
+from ..tracing import status_of
 from .collectives import AXIS
 
 SAME, APART = PartitionSpec(), PartitionSpec(AXIS)
@@ -67,15 +66,20 @@ class MeshStep:
     def _on_device(self, old: Env, shared: Env, own: Env, feeds: Env, key: Array) -> Any:
         env = old | shared | own | jax.tree.map(lambda stacked: stacked[0], feeds)
         key = None if key is None else derive_key(key, jax.lax.axis_index(AXIS))
-        evaluator = OnMesh(env, key)
-        trace(self.routine, evaluator, 0, len(self.routine.instructions))
+        evaluator = OnMesh(self.routine, env, key)
+        evaluator.deferred = {
+            new for new in self.updates.values() if new not in self.routine.last_use
+        }
+        evaluator.trace()
         results = {value: plain(env[value]) for value in self.routine.results}
         healthy, new = evaluator.healthy(), {}
         for before, after in self.updates.items():
             value = results.pop(after)
+            is_safe = not evaluator.flags
+            if isinstance(value, RowUpdate):
+                value, is_safe = value.applied(healthy), is_safe or value.table is old[before]
             if layout(value) != layout(old[before]):
                 raise NeedsHost
-            is_safe = not evaluator.flags or after in evaluator.guarded
             new[before] = value if is_safe else jnp.where(healthy, value, old[before])
         apart = {value: results.pop(value) for value in list(results) if value in self.differs}
         copies = {value: apart.pop(value) for value in self.writes if value in apart}

@@ -15,10 +15,10 @@ from typing import Any
 
 import jax
 
+from ...ir import Instruction, Routine
 from ...ops.base.randomness import next_key
 from ..checking import settle
 from ..evaluation import Env
-from ..routine import Instruction, Routine
 from ..runner import Runner
 from ..tensor import LoDTensor
 from .collectives import Collective, Gathered
@@ -106,7 +106,11 @@ class Phase:
 
 
 class Phases:
-    """`differs` is the values that differ between the places, which run on `devices`."""
+    """`differs` is the values that differ between the places, which run on `devices`.
+
+    Each worker applies the same update to its own copy of the weights. They must round alike, so
+    `among_workers` the update is never interpreted.
+    """
 
     def __init__(
         self,
@@ -115,6 +119,7 @@ class Phases:
         state: Collection[int],
         updates: Mapping[int, int],
         differs: set[int],
+        among_workers: bool,
     ) -> None:
         self.devices, instructions = devices, routine.instructions
         self.stride = 1 + max([0, *routine.needed, *(v for i in instructions for v in i.writes)])
@@ -133,8 +138,11 @@ class Phases:
             made = {value for each in held for value in each.writes}
             inputs = sorted({value for each in held for value in each.reads} - made)
             donated = {} if self.phases else updates
+            waits = among_workers and side is Side.ONCE
             homes = {Side.EACH: devices, Side.ONCE: devices[:1], Side.WORKERS: ()}[side]
-            runners = {d: Runner(Routine(held, needed), shared, donated, True) for d in set(homes)}
+            runners = {
+                d: Runner(Routine(held, needed), shared, donated, True, waits) for d in set(homes)
+            }
             self.phases.insert(0, Phase(side, held, inputs, sorted(made & needed), runners))
             needed = needed | {n for value in inputs for n in (value, value % self.stride)}
         self.as_one: Runner | None = None
@@ -153,9 +161,9 @@ class Phases:
                     each,
                     inputs=tuple(self.numbers(value)[place] for value in each.inputs),
                     outputs=tuple(self.numbers(value)[place] for value in each.outputs),
-                    handle=each.handle and self.numbers(each.handle)[place],
+                    saved=each.saved and self.numbers(each.saved)[place],
                     forward=copies.get((each.forward, place)),
-                    salt=each.salt + (place << 20),
+                    stream=each.stream + (place << 20),
                 )
         return list(copies.values())
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from ...errors import UnsupportedError, located, warn_once
 from ...graph import Operator, OpRole, Program
+from ...ir import Instruction, rewritten
 from ...ops.base.checks import check_range
 from ...ops.base.computation import Computation, on_host
 from ...ops.base.randomness import MODULUS, MULTIPLIER
 from ...ops.embedding import NO_PADDING
 from ...values import Array, Ragged, SelectedRows, Spec, Value, VarType, data_of
 from ..evaluation import blamed_on, plain
-from ..routine import Instruction
 from ..step import Step
 from .tables import SHARD, own_rows
 from .team import Team
@@ -184,24 +184,29 @@ class OnShard(Computation):
         return self.of([self._local(value) for value in inputs], key)
 
 
-def on_shards(step: Step, instructions: Sequence[Instruction], team: Team) -> set[int]:
-    """Change the instructions that use shards. Returns the values that hold only some rows."""
+def on_shards(
+    step: Step, instructions: Sequence[Instruction], team: Team
+) -> tuple[list[Instruction], set[int]]:
+    """The instructions, changed where they use shards, and the values that hold only some rows."""
     names = {value: name for value, name in step.state.items() if name.endswith(SHARD)}
     specs = {value: step.block.var(name).spec for value, name in names.items()}
-    for each in instructions:
+
+    def change(each: Instruction) -> Instruction:
         used = next((value for value in each.inputs if value in specs), None)
         if used is None:
-            continue
-        op, spec = step.block.ops[each.salt], specs[used]
+            return each
+        op, spec = step.block.ops[each.position], specs[used]
         if op.type in LOOKUPS and used in names:
             table = names[used].removesuffix(SHARD)
             lookup = Lookup(table, op.type == "lookup_table", op.attrs["padding_idx"])
-            each.computation = LookupGradient(each.computation, spec) if each.forward else lookup
-            each.inputs, each.input_names, each.forward = each.inputs[1:], op.input("Ids"), None
-        elif op.type in BY_ROW and op.role & OpRole.Optimize:
-            each.computation = OnShard(each.computation, own_rows(team, spec.shape[0]))
-            small = {v for v, name in step.writes.items() if not name.endswith(SHARD)}
-            specs.update((value, spec) for value in each.outputs if value not in small)
-        else:
+            what = LookupGradient(each.computation, spec) if each.forward else lookup
+            ids: Any = {"inputs": each.inputs[1:], "input_names": op.input("Ids")}
+            return dataclasses.replace(each, computation=what, forward=None, **ids)
+        if op.type not in BY_ROW or not op.role & OpRole.Optimize:
             raise _needs_whole(op)
-    return set(specs)
+        small = {v for v, name in step.writes.items() if not name.endswith(SHARD)}
+        specs.update((value, spec) for value in each.outputs if value not in small)
+        on_shard = OnShard(each.computation, own_rows(team, spec.shape[0]))
+        return dataclasses.replace(each, computation=on_shard)
+
+    return rewritten(instructions, change), set(specs)

@@ -13,23 +13,25 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from ... import settings
 from ...errors import OpError, UnsupportedError, located, user_origin
 from ...graph import Program
+from ...ir import Instruction, Routine, nested, rewritten
 from ...ops.base.randomness import next_key
 from ...ops.base.rows import NeedsHost
 from ...values import Ragged, Value, layout
-from ...values.buckets import used_capacities
 from .. import runner
 from ..checking import settled_at_end
-from ..compiling import KEEPS_BARRIERS, xla_options
 from ..direct import Direct
 from ..evaluation import Env, plain
-from ..feeding import fetched, padded_together
-from ..routine import Instruction, Routine, nested
+from ..feeding import fetched, with_rows_marked
 from ..scope import Scope, tensor_in
+from ..shapes.history import History, Run
+from ..shapes.policy import FEWEST_SAMPLES
 from ..sharing import take_in_turn
-from ..step import Binding, Step
+from ..step import Binding, Step, padded_state
 from ..tensor import Epoch, LoDTensor
+from ..xla import KEEPS_BARRIERS, xla_options
 from .batches import Feed, with_one_capacity
 from .collectives import AXIS, KINDS, Collective, Ring
 from .job import join
@@ -39,10 +41,6 @@ from .sharding import Lookup, look_up, on_shards
 from .sync_norm import Synchronised
 from .team import Team
 from .workers import exchange
-
-# After the first, feeds of new shapes run in phases until they have come this often.
-RUNS_BEFORE_COMPILING = 8
-MOST_SHAPES = 4096
 
 
 @dataclasses.dataclass
@@ -81,45 +79,53 @@ class ParallelStep(Step):
         super().__init__(program, feeds, fetches, devices[0])
         self.devices, self.team = devices, team
         self.routine = Routine(self._among_many(sync_batch_norm), self.routine.results)
-        final = {name: value for value, name in self.writes.items()}
-        self.updates = {old: final[name] for old, name in self.state.items() if name in final}
+        self.updates = self.plan.updates
         inputs = self.state | {value: name for name, value, _ in self.feeders}
         seeds = [value for value, name in inputs.items() if name in apart]
         instructions = self.routine.instructions
         self.differs = differing(instructions, seeds, self.updates) if len(devices) > 1 else set()
         self.shared_names = {name for v, name in self.state.items() if v not in self.differs}
-        self.phases = Phases(self.routine, devices, self.state, self.updates, self.differs)
+        self.phases = Phases(
+            self.routine, devices, self.state, self.updates, self.differs, team.workers > 1
+        )
         wanted = self.differs.intersection(self.writes).union(dict(self.fetches).values())
         self._wanted = {value: self.phases.numbers(value) for value in wanted}
         self._wanted_numbers = list(itertools.chain(*self._wanted.values()))
-        fits_a_mesh = 1 < len(devices) == len(set(devices)) and runner.tier() != "op"
+        fits_a_mesh = 1 < len(devices) == len(set(devices)) and settings.tier() != "op"
         self.on_mesh: MeshStep | None = None
         if fits_a_mesh and self.phases.is_one_trace:
             # `jit` compiles this one, so it could not be tried again without the barriers.
             options = {name: v for name, v in xla_options().items() if name != KEEPS_BARRIERS}
             self.on_mesh = self.for_mesh(Mesh(np.array(devices), (AXIS,)), options)
-        # How often feeds of each layout have come. One that cannot be traced whole has -inf.
-        self._runs: dict[Hashable, float] = collections.defaultdict(float)
+        self._history = History()
+        # For the layouts of feeds that have been tried on the mesh, whether they can run there.
+        self._on_mesh: dict[Hashable, bool] = {}
 
     def for_mesh(self, mesh: Any, options: dict[str, Any] | None = None) -> MeshStep:
         return MeshStep(self.routine, mesh, self.updates, self.differs, self.writes, options)
 
     def _among_many(self, sync_batch_norm: bool) -> list[Instruction]:
         """The instructions, with collectives, shards and batch norms that involve the others."""
-        instructions = self.routine.instructions
         places, workers = len(self.devices), self.team.workers
-        for each in instructions if places * workers > 1 else ():
+
+        def among_all(each: Instruction) -> Instruction:
             if each.op_type in KINDS:
-                op = self.block.ops[each.salt]
+                op = self.block.ops[each.position]
                 ring = op.attrs.get("ring_id", 0)
                 if ring >= 0 and places > 1 and workers > 1:
                     message = f"op {op.type} runs among workers or among places, but not both"
                     raise UnsupportedError(located(message, op.origin))
-                each.computation = Collective.of(op, workers > 1 and ring != Ring.PLACES)
-            elif inner := next((i for i in nested([each]) if i.op_type in KINDS), None):
+                collective = Collective.of(op, workers > 1 and ring != Ring.PLACES)
+                return dataclasses.replace(each, computation=collective)
+            if inner := next((i for i in nested([each]) if i.op_type in KINDS), None):
                 message = f"op {inner.op_type} cannot run inside a branch or a loop"
                 raise UnsupportedError(located(message, inner.origin))
-        partial = on_shards(self, instructions, self.team)
+            return each
+
+        instructions = self.routine.instructions
+        if places * workers > 1:
+            instructions = rewritten(instructions, among_all)
+        instructions, partial = on_shards(self, instructions, self.team)
         for name in (name for name, value in self.fetches if value in partial):
             message = f"{name!r} cannot be fetched: each worker has only some of its rows"
             raise UnsupportedError(located(message, user_origin()))
@@ -134,7 +140,6 @@ class ParallelStep(Step):
         self, scope: Scope, feeds: Sequence[Feed], copies: dict[str, Copies], as_numpy: bool
     ) -> list[list[Any]]:
         """Each fetch, on each place."""
-        outer = used_capacities.set(self._capacities)
         try:
             fed = self._converted(feeds)
             results = self._run_on_mesh(scope, fed, copies) if self.on_mesh else None
@@ -142,8 +147,6 @@ class ParallelStep(Step):
         except OpError as error:
             hints = self._with_feed_hints(error, [parts[0] for parts in fed.values()])
             raise hints from error.__cause__
-        finally:
-            used_capacities.reset(outer)
         for value in self.differs.intersection(self.writes):
             name, rest = self.writes[value], [plain(each) for each in results[value][1:]]
             idle = copies[name].rest[len(rest) :] if name in copies else []
@@ -163,7 +166,7 @@ class ParallelStep(Step):
             for feed, device in zip(feeds, self.devices)
         ]
         if any(isinstance(value, Ragged) for value in by_place[0]):
-            parts = map(with_one_capacity, zip(*map(padded_together, by_place)))
+            parts = with_one_capacity(list(zip(*map(with_rows_marked, by_place))), self._history)
             return {value: each for (_, value, _), each in zip(self.feeders, parts)}
         return {value: each for (_, value, _), each in zip(self.feeders, zip(*by_place))}
 
@@ -174,7 +177,7 @@ class ParallelStep(Step):
         found = {}
         for value in self.differs.intersection(tensors):
             tensor, held = tensors[value], copies.get(self.state[value])
-            first, rest = tensor.runtime_value(), held.rest if held and held.hold(tensor) else []
+            first, rest = padded_state(tensor), held.rest if held and held.hold(tensor) else []
             found[value] = [first, *rest, *[first] * len(self.devices)][: len(self.devices)]
         return found
 
@@ -191,17 +194,18 @@ class ParallelStep(Step):
         own = self._copies_of(tensors, copies)
         if not (_is_even(fed) and _is_even(own)):
             return None
-        signature = tuple(layout(parts[0]) for parts in fed.values())
-        if signature not in self._runs and len(self._runs) >= MOST_SHAPES:
-            return None
-        is_sure = not self._runs or runner.tier() == "whole"
-        self._runs[signature] += RUNS_BEFORE_COMPILING if is_sure else 1
-        if self._runs[signature] < RUNS_BEFORE_COMPILING:
+        signature: Any = tuple(layout(parts[0]) for parts in fed.values())
+        if signature not in self._on_mesh:
+            self._history.add(Run((), signature))
+            is_sure = not self._on_mesh or settings.tier() == "whole"
+            if is_sure or len(self._history.repeated(True).get(signature, ())) >= FEWEST_SAMPLES:
+                self._on_mesh[signature] = True
+        if not self._on_mesh.get(signature):
             return None
         try:
             results = self.on_mesh.run(scope.guard, tensors, own, fed)
         except NeedsHost:
-            self._runs[signature] = -np.inf
+            self._on_mesh[signature] = False
             return None
         rest = self.writes.keys() - self.on_mesh.updates.values()
         firsts = {value: results[value][0] for value in rest}
@@ -222,7 +226,7 @@ class ParallelStep(Step):
             return self._by_place(
                 dict(zip(self._wanted_numbers, direct.run(given, key, take_in_turn)))
             )
-        env: Env = {value: tensor.runtime_value() for value, tensor in tensors.items()} | feeds
+        env: Env = {value: padded_state(tensor) for value, tensor in tensors.items()} | feeds
         for value, parts in self._copies_of(tensors, copies).items():
             env.update(zip(phases.numbers(value), parts))
         token = tuple(layout(env[v]) for v in tensors) if binding.has_lod else binding.token
@@ -231,9 +235,8 @@ class ParallelStep(Step):
             with settled_at_end():
                 stored = phases.as_one.run(env, key, token, tensors)
             whole, wanted = phases.as_one.whole, self._wanted_numbers
-            is_plain = self.differs.isdisjoint(tensors) and not binding.has_lod
-            is_done = len(stored) == len(self.writes)
-            if whole and is_plain and is_done and {*wanted} <= {*whole.wiring.others}:
+            is_done = len(stored) == len(self.writes) and self.differs.isdisjoint(tensors)
+            if whole and is_done and Direct.suits(whole, tensors, feeds, wanted):
                 binding.direct = Direct(whole, tensors, feeds, wanted)
         else:
             among_workers = functools.partial(self._among_workers, scope)
@@ -241,9 +244,7 @@ class ParallelStep(Step):
                 stored = phases.run(env, token, tensors, among_workers)
         if len(stored) < len(self.writes):
             self._store(scope, env, self.writes.keys() - stored, binding)
-        if stored and not self.fetches:
-            # The calls may still be reading the feeds, which the user is free to change next.
-            env[next(iter(stored))].block_until_ready()
+        self._finish([env[value] for value in itertools.islice(stored, 1)], binding)
         return self._by_place(env)
 
     def _by_place(self, env: Env) -> dict[int, list[Value]]:
@@ -253,7 +254,7 @@ class ParallelStep(Step):
         lookups: dict[str, list[tuple[Instruction, Value, int]]] = collections.defaultdict(list)
         collectives = []
         # In the program's order, which is the same on workers that fetch different things.
-        for each in sorted(instructions, key=lambda each: each.salt):
+        for each in sorted(instructions, key=lambda each: each.position):
             if isinstance(each.computation, Lookup):
                 numbers = map(self.phases.numbers, (*each.inputs, *each.outputs))
                 pairs = dict.fromkeys(zip(*numbers))

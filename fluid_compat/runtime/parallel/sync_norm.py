@@ -12,13 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...errors import UnsupportedError, located
+from ...ir import Instruction, nested
 from ...ops.base.computation import Computation, Forward
 from ...ops.base.gradient import Gradient
 from ...ops.conv_geometry import from_channels_last, to_channels_last
 from ...ops.real_rows import only_real, real_rows, with_rows_of
 from ...ops.softmax import widened
 from ...values import Array, Ragged, Value, data_of
-from ..routine import Instruction, nested
 from .collectives import Collective
 
 
@@ -114,7 +114,7 @@ class Synchronised:
         self, like: Instruction, what: Computation, inputs: Sequence[int], outputs: Any = None
     ) -> Instruction:
         outputs = outputs or (next(self._numbers),)
-        source = like.op_type, like.origin, like.input_names, like.salt
+        source = like.op_type, like.origin, like.input_names, like.position
         self.instructions.append(Instruction(what, tuple(inputs), outputs, *source))
         return self.instructions[-1]
 
@@ -139,8 +139,8 @@ class Synchronised:
         if 0 in wanted:  # x reaches the result directly, and through everyone's sums
             wanted, outputs = (*wanted, len(normalise.inputs) - 1), (direct, *outputs[1:], of_total)
         gradient = Gradient(normalise.computation, old.seeded, wanted)
-        self.instructions.append(normalise.gradient(gradient, seeds, outputs, handle=0))
+        self.instructions.append(normalise.gradient(gradient, seeds, outputs, saved=0))
         if 0 in wanted:
             of_sums, gradient = self._summed(each, of_total), Gradient(sums.computation, (0,), (0,))
-            self.instructions.append(sums.gradient(gradient, [of_sums], [indirect], handle=0))
+            self.instructions.append(sums.gradient(gradient, [of_sums], [indirect], saved=0))
             self._add(each, Add(), [direct, indirect], each.outputs[:1])

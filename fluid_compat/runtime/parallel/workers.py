@@ -11,10 +11,10 @@ import numpy as np
 
 from ...errors import FluidError, located, user_origin
 from ...graph import Block, Parameter
+from ...ir import Instruction
 from ...ops.base.computation import on_host
 from ...values import Ragged, SelectedRows, Value, resize_rows
 from ..evaluation import blamed_on, plain
-from ..routine import Instruction
 from ..scope import Scope, tensor_in
 from .collectives import Collective
 from .idling import is_idle, nothing_like

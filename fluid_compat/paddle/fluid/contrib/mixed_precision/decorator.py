@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
+
+from fluid_compat.settings import amp_dtype
 
 from .....graph import Operator, Program, Variable, program_guard
 from .....graph.names import generate
@@ -38,7 +39,7 @@ class OptimizerWithMixedPrecision:
         *,
         dtype: str | None = None,
     ) -> None:
-        dtype = dtype or os.environ.get("FLUID_COMPAT_AMP_DTYPE") or "float16"
+        dtype = dtype or amp_dtype()
         if dtype not in _HALVES:
             raise invalid(f"mixed precision takes float16 or bfloat16, not {dtype!r}")
         self._optimizer, self._amp_lists, self._half = optimizer, amp_lists, _HALVES[dtype]

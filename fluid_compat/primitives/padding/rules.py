@@ -6,6 +6,7 @@ A rule takes the equation, with its parameters at the capacity as `params`, and 
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -13,16 +14,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...ops.base import has_symbols
 from ...values import Array
-from .operands import Extent, Operand, is_symbolic, require_numbers, taken
+from ..flat import Equation
+from ..formulas import is_symbolic
+from ..neutral import neutral
+from .operands import Extent, Operand, require_numbers, taken
 
 
-class Equation:
-    def __init__(self, traced: Any, extent: Extent) -> None:
+class Padded:
+    """An equation. `symbolic` has its parameters, and `shapes` its results' shapes, as traced."""
+
+    def __init__(self, traced: Equation, shapes: tuple[Any, ...], extent: Extent) -> None:
         self.primitive, self.symbolic, self.extent = traced.primitive, traced.params, extent
         self.params = {name: extent.padded(value) for name, value in traced.params.items()}
-        self.shapes = [variable.aval.shape for variable in traced.outvars]
+        self.shapes = shapes
 
     def bind(self, *arrays: Array, **changes: Any) -> Any:
         return self.primitive.bind(*arrays, **self.params | changes)
@@ -46,36 +51,25 @@ def rule(primitives: str) -> Callable[[Any], Any]:
     "max min mul ne neg nextafter not one_minus_square optimization_barrier or pow "
     "reduce_precision rem round rsqrt select_n shift_left shift_right_arithmetic "
     "shift_right_logical sign sin sinh sqrt square squeeze stack stop_gradient sub tan tanh "
-    "transpose unstack xor"
+    "transpose unstack xor empty"
 )
-def _keeps_padding_apart(equation: Equation, *operands: Operand) -> Any:
+def _keeps_padding_apart(equation: Padded, *operands: Operand) -> Any:
     return equation.bind(*(operand.data for operand in operands))
 
 
 @rule("dim_as_value")
-def _size(equation: Equation) -> Array:
+def _size(equation: Padded) -> Array:
     return equation.extent.true(equation.symbolic["dim"])
 
 
-def _neutral(name: str, dtype: Any) -> Any:
-    """The value that a reduction of this name does not notice."""
-    if "max" in name or "min" in name or "logsumexp" in name:
-        if dtype == np.bool_:
-            return "min" in name
-        whole = jnp.issubdtype(dtype, jnp.integer)
-        low, high = (jnp.iinfo(dtype).min, jnp.iinfo(dtype).max) if whole else (-np.inf, np.inf)
-        return np.array(high if "min" in name else low, dtype)
-    return ~np.zeros((), dtype) if name == "reduce_and" else np.array("prod" in name, dtype)
-
-
 @rule("reduce_sum reduce_prod reduce_max reduce_min reduce_and reduce_or argmax argmin")
-def _reduce(equation: Equation, x: Operand) -> Array:
-    neutral = _neutral(equation.primitive.name, x.data.dtype)
-    return equation.bind(x.filled(neutral, equation.params["axes"]))
+def _reduce(equation: Padded, x: Operand) -> Array:
+    value = neutral(equation.primitive.name, x.data.dtype)
+    return equation.bind(x.filled(value, equation.params["axes"]))
 
 
 @rule("reduce")
-def _reduce_together(equation: Equation, *operands: Operand) -> Any:
+def _reduce_together(equation: Padded, *operands: Operand) -> Any:
     arrays, starts = operands[: len(operands) // 2], operands[len(operands) // 2 :]
     axes = equation.params["dimensions"]
     filled = [array.filled(start.data, axes) for array, start in zip(arrays, starts)]
@@ -83,13 +77,13 @@ def _reduce_together(equation: Equation, *operands: Operand) -> Any:
 
 
 @rule("cumsum cumprod cummax cummin cumlogsumexp")
-def _accumulate(equation: Equation, x: Operand) -> Array:
-    neutral = _neutral(equation.primitive.name, x.data.dtype)
-    return equation.bind(x.filled(neutral, [equation.params["axis"]]))
+def _accumulate(equation: Padded, x: Operand) -> Array:
+    value = neutral(equation.primitive.name, x.data.dtype)
+    return equation.bind(x.filled(value, [equation.params["axis"]]))
 
 
 @rule("dot_general")
-def _product(equation: Equation, x: Operand, y: Operand) -> Array:
+def _product(equation: Padded, x: Operand, y: Operand) -> Array:
     left, right = equation.params["dimension_numbers"][0]
     # Both sides, because zero times NaN is NaN.
     sides = x.filled(0, left), y.filled(0, right)
@@ -99,13 +93,13 @@ def _product(equation: Equation, x: Operand, y: Operand) -> Array:
 
 
 @rule("top_k")
-def _largest(equation: Equation, x: Operand) -> Any:
+def _largest(equation: Padded, x: Operand) -> Any:
     x.require_fixed([equation.params.get("axis", len(x.shape) - 1)], "top_k")
     return equation.bind(x.data)
 
 
 @rule("sort")
-def _sort(equation: Equation, first: Operand, *others: Operand) -> Any:
+def _sort(equation: Padded, first: Operand, *others: Operand) -> Any:
     arrays, axis = [each.data for each in (first, *others)], equation.params["dimension"]
     if not first.changing([axis]):
         return equation.bind(*arrays)
@@ -114,7 +108,7 @@ def _sort(equation: Equation, first: Operand, *others: Operand) -> Any:
 
 
 @rule("reshape")
-def _reshape(equation: Equation, x: Operand) -> Array:
+def _reshape(equation: Padded, x: Operand) -> Array:
     order = equation.params.get("dimensions") or range(len(x.shape))
     data, old, new = lax.transpose(x.data, order), [x.shape[at] for at in order], equation.shapes[0]
     extent, result = equation.extent, equation.params["new_sizes"]
@@ -127,7 +121,11 @@ def _reshape(equation: Equation, x: Operand) -> Array:
         return found
 
     old, new = runs(old), runs(new)
-    if old == new:
+    # Each changing size, with the fixed ones after it, holds its real elements first.
+    if [old[0], *map(operator.mul, old[1::2], old[2::2])] == [
+        new[0],
+        *map(operator.mul, new[1::2], new[2::2]),
+    ]:
         return data.reshape(result)
     # Changing sizes merge or split, so the real elements move. Whole rows move where they can.
     row = math.gcd(old[-1], new[-1])
@@ -144,9 +142,9 @@ def _reshape(equation: Equation, x: Operand) -> Array:
 
 
 @rule("slice")
-def _slice(equation: Equation, x: Operand) -> Array:
+def _slice(equation: Padded, x: Operand) -> Array:
     starts = equation.symbolic["start_indices"]
-    if not has_symbols(starts):
+    if not any(map(is_symbolic, starts)):
         return equation.bind(x.data)
     data, extent = x.data, equation.extent
     steps = equation.params["strides"] or [1] * len(starts)
@@ -156,7 +154,7 @@ def _slice(equation: Equation, x: Operand) -> Array:
 
 
 @rule("split")
-def _split(equation: Equation, x: Operand) -> list[Array]:
+def _split(equation: Padded, x: Operand) -> list[Array]:
     axis, pieces, start = equation.params["axis"], [], 0
     if not x.changing([axis]):
         return equation.bind(x.data)
@@ -167,7 +165,7 @@ def _split(equation: Equation, x: Operand) -> list[Array]:
 
 
 @rule("concatenate")
-def _concatenate(equation: Equation, *pieces: Operand) -> Array:
+def _concatenate(equation: Padded, *pieces: Operand) -> Array:
     axis, start = equation.params["dimension"], 0
     joined = equation.bind(*(piece.data for piece in pieces))
     if any(piece.changing([axis]) for piece in pieces[:-1]):
@@ -178,7 +176,7 @@ def _concatenate(equation: Equation, *pieces: Operand) -> Array:
 
 
 @rule("tile")
-def _tile(equation: Equation, x: Operand) -> Array:
+def _tile(equation: Padded, x: Operand) -> Array:
     data = equation.bind(x.data)
     for axis in x.changing():
         if equation.symbolic["reps"][axis] != 1:
@@ -187,7 +185,7 @@ def _tile(equation: Equation, x: Operand) -> Array:
 
 
 @rule("rev")
-def _reverse(equation: Equation, x: Operand) -> Array:
+def _reverse(equation: Padded, x: Operand) -> Array:
     moved = x.changing(axes := equation.params["dimensions"])
     data = lax.rev(x.data, [axis for axis in axes if axis not in moved])
     for axis in moved:
@@ -196,14 +194,24 @@ def _reverse(equation: Equation, x: Operand) -> Array:
 
 
 @rule("pad")
-def _pad(equation: Equation, x: Operand, value: Operand) -> Array:
+def _pad(equation: Padded, x: Operand, value: Operand) -> Array:
     config = equation.symbolic["padding_config"]
-    require_numbers([size for low, _, between in config for size in (low, between)], "padding")
+    require_numbers([between for *_, between in config], "padding")
     grown = [axis for axis, (_, high, _) in enumerate(config) if high != 0]
-    return equation.bind(x.filled(value.data, grown), value.data)
+    moved = {axis: low for axis, (low, *_) in enumerate(config) if is_symbolic(low)}
+    ends = equation.params["padding_config"]
+    fixed = tuple((0, 0, end[2]) if axis in moved else end for axis, end in enumerate(ends))
+    data = equation.bind(x.filled(value.data, grown), value.data, padding_config=fixed)
+    for axis, low in moved.items():
+        count = equation.extent.padded(equation.shapes[0][axis])
+        places = jnp.arange(count) - equation.extent.true(low)
+        inside = (places >= 0) & (places < data.shape[axis])
+        inside = inside.reshape(-1, *[1] * (data.ndim - axis - 1))
+        data = jnp.where(inside, jnp.take(data, places, axis, mode="clip"), value.data)
+    return data
 
 
-def _require_fixed_windows(equation: Equation) -> None:
+def _require_fixed_windows(equation: Padded) -> None:
     """Each window must begin at the same place, whatever the true size."""
     require_numbers([low for low, _ in equation.symbolic["padding"]], "padding")
     for name in ("window_dimensions", "window_strides"):
@@ -211,7 +219,7 @@ def _require_fixed_windows(equation: Equation) -> None:
 
 
 @rule("conv_general_dilated")
-def _convolve(equation: Equation, x: Operand, kernel: Operand) -> Array:
+def _convolve(equation: Padded, x: Operand, kernel: Operand) -> Array:
     _require_fixed_windows(equation)
     (batch, features, *places), (outputs, *others), _ = equation.params["dimension_numbers"]
     kernel.require_fixed([outputs], "a convolution")
@@ -221,13 +229,13 @@ def _convolve(equation: Equation, x: Operand, kernel: Operand) -> Array:
 
 
 @rule("reduce_window_sum reduce_window_max reduce_window_min")
-def _pool(equation: Equation, x: Operand) -> Array:
+def _pool(equation: Padded, x: Operand) -> Array:
     _require_fixed_windows(equation)
-    return equation.bind(x.filled(_neutral(equation.primitive.name, x.data.dtype)))
+    return equation.bind(x.filled(neutral(equation.primitive.name, x.data.dtype)))
 
 
 @rule("select_and_scatter_add")
-def _unpool(equation: Equation, gradient: Operand, x: Operand) -> Array:
+def _unpool(equation: Padded, gradient: Operand, x: Operand) -> Array:
     _require_fixed_windows(equation)
     picks = "max" if equation.params["select_prim"].name == "ge" else "min"
-    return equation.bind(gradient.filled(0), x.filled(_neutral(picks, x.data.dtype)))
+    return equation.bind(gradient.filled(0), x.filled(neutral(picks, x.data.dtype)))

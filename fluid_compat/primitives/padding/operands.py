@@ -6,16 +6,12 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...ops.base import has_symbols
 from ...values import Array
-from .sizes import Symbols, evaluate
-
-is_symbolic = jax.export.is_symbolic_dim
+from ..formulas import Symbols, formula_of, is_symbolic, substituted
 
 
 class CannotPad(Exception):
@@ -30,13 +26,11 @@ class Extent:
     values: Mapping[str, Array]
 
     def true(self, size: Any) -> Array:
-        return self.values[str(size)] if is_symbolic(size) else int(size)
+        return self.values[formula_of(size)] if is_symbolic(size) else int(size)
 
     def padded(self, sizes: Any) -> Any:
         """A size, or nested tuples of them, at the capacity. Anything else stays as it is."""
-        if type(sizes) is tuple:
-            return tuple(map(self.padded, sizes))
-        return evaluate(str(sizes), self.capacity) if is_symbolic(sizes) else sizes
+        return substituted(sizes, self.capacity)
 
 
 @dataclasses.dataclass
@@ -56,7 +50,8 @@ class Operand:
         return self.extent.true(self.shape[axis])
 
     def is_real(self, axis: int) -> Array:
-        return lax.broadcasted_iota(np.int64, np.shape(self.data), axis) < self.size(axis)
+        places = lax.broadcasted_iota(np.int32, np.shape(self.data), axis)
+        return lax.lt(places, lax.convert_element_type(self.size(axis), np.int32))
 
     def filled(self, value: Array, axes: Iterable[int] | None = None) -> Array:
         """The data, with `value` in the padding of these axes."""
@@ -71,7 +66,7 @@ class Operand:
 
 
 def require_numbers(sizes: Sequence[Any], what: str) -> None:
-    if has_symbols(sizes):
+    if any(map(is_symbolic, sizes)):
         raise CannotPad(f"{what} that depends on a changing size")
 
 

@@ -1,49 +1,61 @@
-"""The backward pass of a body that the host drives, as instructions over its taped values."""
+"""The reverse pass: instructions that compute the gradients of other instructions."""
 
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from ...ops import lookup
-from ...ops.base.computation import Forward
-from ...ops.base.gradient import Gradient
-from ..routine import Instruction, Routine
-from ..runner import Runner
+from ..ops import lookup
+from ..ops.base.computation import Forward
+from ..ops.base.gradient import Gradient
+from .instruction import Instruction
+from .routine import Routine
 
 
 class Reverse:
-    """Takes `seeds` for the outputs and running `totals` for the inputs, and gives `gradients`."""
+    """Takes `seeds` for the outputs, and gives `gradients` for the inputs. All are values by name.
+
+    If it `accumulates`, it also takes the inputs' running `totals`, and adds to those.
+    """
 
     def __init__(
         self,
-        forward: Routine,
-        inputs: Mapping[str, int],
-        outputs: Mapping[str, int],
+        forward: Sequence[Instruction],
+        inputs: Mapping[Any, int],
+        outputs: Mapping[Any, int],
         numbers: Iterator[int],
+        accumulates: bool = True,
     ) -> None:
-        self._numbers, self._instructions = numbers, list[Instruction]()
+        self._forward, self._numbers, self.instructions = forward, numbers, list[Instruction]()
         self._terms: dict[int, list[int]] = collections.defaultdict(list)
         self._objects: set[int] = set()
-        varying = self._varying(forward, set(inputs.values()))
+        varying = self._varying(set(inputs.values()))
         self.seeds = {name: next(numbers) for name, value in outputs.items() if value in varying}
         for name, seed in self.seeds.items():
             self._terms[outputs[name]].append(seed)
-        for instruction in reversed(forward.instructions):
+        for instruction in reversed(forward):
             self._differentiate(instruction, varying)
-        self.totals = {name: next(numbers) for name, v in inputs.items() if v in self._terms}
+        reached = [name for name, value in inputs.items() if value in self._terms]
+        self.totals = {name: next(numbers) for name in reached if accumulates}
         for name, total in self.totals.items():
             self._terms[inputs[name]].insert(0, total)
-        self.gradients = {name: self._sum(inputs[name]) for name in self.totals}
-        routine = Routine(self._instructions, self.gradients.values())
-        self.runner = Runner(routine)
-        made = {value for each in forward.instructions for value in each.writes}
-        self.reads = routine.needed & made
+        self.gradients = {name: self._sum(inputs[name]) for name in reached}
 
-    def _varying(self, forward: Routine, inputs: set[int]) -> set[int]:
+    @functools.cached_property
+    def routine(self) -> Routine:
+        return Routine(self.instructions, self.gradients.values())
+
+    @property
+    def reads(self) -> set[int]:
+        """The values that the forward instructions must keep for it."""
+        return self.routine.needed & {value for each in self._forward for value in each.writes}
+
+    def _varying(self, inputs: set[int]) -> set[int]:
         """The values that an input's gradient can come through."""
         reached = set(inputs)
-        for instruction in forward.instructions:
+        for instruction in self._forward:
             if any(instruction.inputs[at] in reached for at in instruction.flows or ()):
                 reached.update(instruction.outputs)
             self._objects.update(instruction.objects)
@@ -56,8 +68,8 @@ class Reverse:
             assert definition is not None
             add, total = Forward.of(definition, {}, [len(terms)], [1]), next(self._numbers)
             objects = frozenset([total] if value in self._objects else [])
-            self._instructions.append(
-                Instruction(add, tuple(terms), (total,), "sum", None, (), 0, objects=objects)
+            self.instructions.append(
+                Instruction(add, tuple(terms), (total,), "sum", objects=objects)
             )
             terms[:] = [total]
         return terms[0]
@@ -70,6 +82,6 @@ class Reverse:
         seeds = [self._sum(instruction.outputs[at]) for at in seeded]
         found = [next(self._numbers) for _ in wanted]
         gradient = Gradient(instruction.computation, seeded, wanted)
-        self._instructions.append(instruction.gradient(gradient, seeds, found, next(self._numbers)))
+        self.instructions.append(instruction.gradient(gradient, seeds, found, next(self._numbers)))
         for at, value in zip(wanted, found):
             self._terms[instruction.inputs[at]].append(value)

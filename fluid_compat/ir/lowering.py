@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from .. import bugs
 from ..graph import Block, Operator, OpRole
+from ..graph.gradient_ops import gradient_positions
 from ..graph.inference import bind, op_error
 from ..graph.links import Links, Signature, flat
 from ..graph.support import PLUMBING
@@ -17,12 +18,12 @@ from ..ops.base.gradient import Gradient
 from ..values import VarType
 from . import op_bugs
 from .decisive import decisive_ops
-from .routine import Instruction
+from .instruction import Instruction
 from .unwritten import RequireWritten, condition_of
 
 OBJECTS = (VarType.LOD_TENSOR_ARRAY, VarType.LOD_RANK_TABLE)
-# Ops with sub-blocks. Each lowers its body and returns the computation that runs it.
-CONTROL_FLOW: dict[str, Callable[[Operator, Signature], Computation]] = {}
+# For each op type with a sub-block: the computation that runs it, from the op and its lowered body.
+ControlFlow = Mapping[str, Callable[[Operator, Signature, "Lowering"], Computation]]
 
 
 def _unwritten(computation: Computation, signature: Signature) -> list[str]:
@@ -39,8 +40,8 @@ class Lowering:
     With `checks_reads`, it is an error to read what only a branch that did not run has written.
     """
 
-    def __init__(self, block: Block, checks_reads: bool = False) -> None:
-        self.block, self._checks_reads = block, checks_reads
+    def __init__(self, block: Block, control_flow: ControlFlow, checks_reads: bool = False) -> None:
+        self.block, self._control_flow, self._checks_reads = block, control_flow, checks_reads
         self.instructions: list[Instruction] = []
         # For each name that only bodies have written, the conditions on which they run.
         self._conditions: dict[str, list[int]] = {}
@@ -74,7 +75,7 @@ class Lowering:
             return self.value(name)
         inputs = self.value(name), self.inputs[name], *self._conditions[name]
         origin, checked = (reader or self.block.var(name)).origin, next(self.numbers)
-        source = reader.type if reader else "fetch", origin, [name] * len(inputs), 0
+        source = reader.type if reader else "fetch", origin, [name] * len(inputs)
         self.instructions.append(Instruction(RequireWritten(name), inputs, (checked,), *source))
         return checked
 
@@ -91,8 +92,9 @@ class Lowering:
         if signature.forward is not None:
             of = self.by_op[signature.forward].computation
             return Gradient(of, signature.seeded, signature.wanted)
-        if op.type in CONTROL_FLOW:
-            return CONTROL_FLOW[op.type](op, signature)
+        if op.type in self._control_flow:
+            body = Lowering(op.attrs["sub_block"], self._control_flow)
+            return self._control_flow[op.type](op, signature, body)
         definition = lookup(op.type)
         assert definition is not None
         return bind(op, definition, op in self._decisive)
@@ -113,6 +115,7 @@ class Lowering:
             deciding = condition_of(op)
             self._note_writes(written, self.value(deciding) if deciding else None)
         outputs = tuple(next(self.numbers) for _ in written)
+        flows = gradient_positions(op, signature) if self.block.idx else None
         idle = _unwritten(computation, signature)
         self.written.update(pair for pair in zip(written, outputs) if pair[0] not in idle)
         if self.block.idx == 0 and not op.sub_blocks and "XShape" not in op.outputs:
@@ -121,17 +124,21 @@ class Lowering:
             self._overwritten.difference_update(written)
         if forward and isinstance(computation, Gradient):
             gradient = forward.gradient(computation, inputs, outputs, next(self.numbers))
+            gradient = dataclasses.replace(gradient, flows=flows)
             return self._reading_by_name(op, signature, gradient)
-        has_handle = computation.needs_values or computation.takes_known
-        handle = next(self.numbers) if has_handle else None
+        saves = computation.needs_values or computation.has_body
+        saved = next(self.numbers) if saves else None
         pairs = zip(names + written, inputs + outputs)
         objects = frozenset(value for name, value in pairs if self.kind(name) in OBJECTS)
         original = self.links.by_identity.get(op.extras.get("draws like", -1))  # if recomputed
-        source = op.type, op.origin, names, self.by_op[original].salt if original else position
-        made = Instruction(computation, inputs, outputs, *source, handle=handle, objects=objects)
+        stream = self.by_op[original].stream if original else position
+        watched: tuple[str, ...] = ()
         if isinstance(computation, Forward):
-            made.watched = op_bugs.meet(op, computation.definition, self._differentiated)
-        return made
+            watched = op_bugs.meet(op, computation.definition, self._differentiated)
+        source = op.type, op.origin, names, position, stream
+        return Instruction(
+            computation, inputs, outputs, *source, None, saved, objects, flows, watched
+        )
 
     def _reading_by_name(self, op: Operator, of: Signature, gradient: Instruction) -> Instruction:
         """Paddle's gradient ops read an input as it is now, though it has changed since its use."""
@@ -139,7 +146,7 @@ class Lowering:
         given, results = set(op.input_arg_names), set(of.forward.output_arg_names)
         # One that also reads its op's results mixes old and new in a way that ours cannot.
         mixes = not given.isdisjoint(results) and not op.type.endswith("norm_grad")
-        if gradient.handle is not None or of.forward.forward is not None or mixes:
+        if gradient.saved is not None or of.forward.forward is not None or mixes:
             return gradient
         inputs = list(gradient.inputs)
         for at, name in enumerate(flat(of.inputs)[: -len(of.seeded) or None]):

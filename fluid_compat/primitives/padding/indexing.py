@@ -10,8 +10,9 @@ import numpy as np
 from jax import lax
 
 from ...values import Array
-from .operands import CannotPad, Operand, is_symbolic
-from .rules import Equation, rule
+from ..formulas import is_symbolic
+from .operands import CannotPad, Operand
+from .rules import Padded
 
 DROP = lax.GatherScatterMode.FILL_OR_DROP
 UNORDERED = {"unique_indices": False, "indices_are_sorted": False}
@@ -39,14 +40,12 @@ def _clamped(x: Operand, window: Sequence[Any], starts: Sequence[Operand]) -> li
     ]
 
 
-@rule("dynamic_slice")
-def _slice_at(equation: Equation, x: Operand, *starts: Operand) -> Array:
+def _slice_at(equation: Padded, x: Operand, *starts: Operand) -> Array:
     window = equation.symbolic["slice_sizes"]
     return equation.bind(_with_room(x, window), *_clamped(x, window, starts))
 
 
-@rule("dynamic_update_slice")
-def _update_at(equation: Equation, x: Operand, new: Operand, *starts: Operand) -> Array:
+def _update_at(equation: Padded, x: Operand, new: Operand, *starts: Operand) -> Array:
     data, places, update = _with_room(x, new.shape), _clamped(x, new.shape, starts), new.data
     for axis in _partial(x, new.shape):
         update = lax.select(
@@ -55,7 +54,7 @@ def _update_at(equation: Equation, x: Operand, new: Operand, *starts: Operand) -
     return equation.bind(data, update, *places)[tuple(map(slice, x.data.shape))]
 
 
-def _places(equation: Equation, x: Operand, window: Any, axes: Any, indices: Operand) -> Array:
+def _places(equation: Padded, x: Operand, window: Any, axes: Any, indices: Operand) -> Array:
     """The indices, with those beyond the true sizes clamped or sent beyond the padding too."""
     last, places = jnp.stack([_last_start(x, window, a) for a in axes]), indices.data.astype(int)
     if equation.params["mode"] == DROP:
@@ -63,8 +62,7 @@ def _places(equation: Equation, x: Operand, window: Any, axes: Any, indices: Ope
     return jnp.clip(places, 0, last)
 
 
-@rule("gather")
-def _gather(equation: Equation, x: Operand, indices: Operand) -> Array:
+def _gather(equation: Padded, x: Operand, indices: Operand) -> Array:
     axes, places = equation.params["dimension_numbers"].start_index_map, indices.data
     window = equation.symbolic["slice_sizes"]
     if x.changing(axes) or set(axes) & set(_partial(x, window)):
@@ -72,8 +70,7 @@ def _gather(equation: Equation, x: Operand, indices: Operand) -> Array:
     return equation.bind(_with_room(x, window), places, **UNORDERED)
 
 
-@rule("scatter scatter-add scatter-mul scatter-min scatter-max")
-def _scatter(equation: Equation, x: Operand, indices: Operand, updates: Operand) -> Array:
+def _scatter(equation: Padded, x: Operand, indices: Operand, updates: Operand) -> Array:
     numbers = equation.params["dimension_numbers"]
     axes, spanned = numbers.scatter_dims_to_operand_dims, iter(numbers.update_window_dims)
     single = {*numbers.inserted_window_dims, *numbers.operand_batching_dims}
@@ -89,3 +86,13 @@ def _scatter(equation: Equation, x: Operand, indices: Operand, updates: Operand)
     places = Operand(places, indices.shape, indices.extent).filled(-1)
     result = equation.bind(_with_room(x, window), places, values, mode=DROP, **UNORDERED)
     return result[tuple(map(slice, x.data.shape))]
+
+
+INDEXING: dict[str, Any] = {
+    "dynamic_slice": _slice_at,
+    "dynamic_update_slice": _update_at,
+    "gather": _gather,
+    **dict.fromkeys(
+        ["scatter", "scatter-add", "scatter-mul", "scatter-min", "scatter-max"], _scatter
+    ),
+}

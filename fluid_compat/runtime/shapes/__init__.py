@@ -1,0 +1,1 @@
+"""The shape policy: which code serves a span's inputs, and what to compile next."""
