@@ -26,10 +26,8 @@ class Spec(NamedTuple):
         return len(self.shape)
 
     def with_shape(self, shape: Any) -> Spec:
-        return Spec(
-            tuple(n if jax.export.is_symbolic_dim(n) else int(n) for n in shape),
-            np.dtype(self.dtype),
-        )
+        sizes: Any = tuple(n if jax.export.is_symbolic_dim(n) else int(n) for n in shape)
+        return Spec(sizes, np.dtype(self.dtype))
 
 
 def is_dense(value: Value) -> bool:

@@ -55,11 +55,11 @@ def started(exe, loss):
 
 
 def test_a_pattern_finds_equal_sizes_products_and_offsets():
-    samples = [(2, 5, 1, 10, 20, 3), (3, 7, 1, 21, 28, 4), (4, 6, 1, 24, 24, 5)]
+    samples = [(2, 5, 1, 15, 20, 3), (3, 7, 1, 28, 28, 4), (4, 6, 1, 30, 24, 5)]
     pattern = common_pattern(samples, [False] * 6, narrow=False)
-    assert pattern.solve((5, 3, 1, 15, 12, 6)) == {"size0": 5, "size1": 3}
+    assert pattern.solve((5, 3, 1, 18, 12, 6)) == {"size0": 5, "size1": 3}
     assert pattern.solve((5, 3, 1, 16, 12, 6)) is None
-    assert pattern.solve((1, 3, 1, 3, 12, 2)) is None
+    assert pattern.solve((1, 3, 1, 6, 12, 2)) is None
 
 
 def test_a_program_that_runs_once_compiles_nothing(exe, compiles):

@@ -21,17 +21,21 @@ LARGEST = 2**22
 STRIDE = 32
 
 
+# A symbol, plus a number.
+Part = tuple[str, int]
+
+
 class Term(NamedTuple):
-    """`factor * product of symbols + offset`. A fixed size has only an offset."""
+    """A factor times the product of some parts. A fixed size has none."""
 
     factor: int
-    symbols: tuple[str, ...]
-    offset: int
+    parts: tuple[Part, ...] = ()
 
     def at(self, values: Any) -> Any:
-        if not self.factor:
-            return self.offset
-        return self.factor * math.prod(values[name] for name in self.symbols) + self.offset
+        size = self.factor
+        for name, offset in self.parts:
+            size = size * (values[name] + offset)
+        return size
 
 
 class Pattern(NamedTuple):
@@ -42,7 +46,7 @@ class Pattern(NamedTuple):
 
     @classmethod
     def exact(cls, sizes: Sizes) -> Pattern:
-        return cls(tuple(Term(0, (), size) for size in sizes))
+        return cls(tuple(Term(size) for size in sizes))
 
     def at(self, symbols: Any) -> tuple[Any, ...]:
         return tuple([term.at(symbols) for term in self.terms])
@@ -68,17 +72,21 @@ def _jax_symbols(bounds: tuple[tuple[str, int], ...]) -> dict[str, Any]:
     return {name: jax.export.symbolic_shape(name, scope=scope)[0] for name, _ in bounds}
 
 
-def _in_terms_of(column: Sizes, known: dict[str, Sizes]) -> Term | None:
-    """A multiple of a symbol or of two, as are the labels of [batch, length] words, or a symbol
-    plus a number, as are the offsets of a batch of sequences."""
+def _in_terms_of(column: Sizes, known: dict[Part, Sizes]) -> Term | None:
+    """A multiple of one known part or of two, as are the labels of [batch, length] words.
+
+    Or else a symbol plus a number, as are the offsets of some sequences. That becomes known too.
+    """
     for count in (1, 2):
-        for names in itertools.combinations_with_replacement(known, count):
-            products = [math.prod(sizes) for sizes in zip(*map(known.__getitem__, names))]
-            factor, offset = column[0] // products[0], column[0] - products[0]
+        for parts in itertools.combinations_with_replacement(known, count):
+            products = [math.prod(sizes) for sizes in zip(*map(known.__getitem__, parts))]
+            factor = column[0] // products[0]
             if column == tuple(factor * each for each in products):
-                return Term(factor, names, 0)
-            if count == 1 and column == tuple(each + offset for each in products):
-                return Term(1, names, offset)
+                return Term(factor, parts)
+    for (name, offset), sizes in known.items():
+        if len(gaps := {size - other for size, other in zip(column, sizes)}) == 1:
+            known[part := (name, offset + gaps.pop())] = column
+            return Term(1, (part,))
     return None
 
 
@@ -89,18 +97,19 @@ def common_pattern(samples: Sequence[Sizes], spatial: Sequence[bool], narrow: bo
     the same power of two as a factor. More ops can be traced so, and fewer sizes fit.
     """
     columns = list(zip(*samples))
-    known: dict[str, Sizes] = {}
+    known: dict[Part, Sizes] = {}
     terms: dict[Sizes, Term] = {}
-    symbols = []
+    symbols: list[tuple[str, int, int]] = []
     for column in sorted(set(columns)):
-        term = Term(0, (), column[0]) if len(set(column)) == 1 else _in_terms_of(column, known)
+        term = Term(column[0]) if len(set(column)) == 1 else _in_terms_of(column, known)
         if term is None:
             is_image = any(mark for mark, other in zip(spatial, columns) if other == column)
             factor = math.gcd(*column, 4 * STRIDE if narrow else STRIDE)
             factor = factor if narrow or (is_image and factor == STRIDE) else 1
             least = min(column) if narrow else min(*column, STRIDE if is_image else SMALLEST)
-            name = f"size{len(known)}"
-            known[name], term = tuple(size // factor for size in column), Term(factor, (name,), 0)
+            name = f"size{len(symbols)}"
+            known[name, 0] = tuple(size // factor for size in column)
+            term = Term(factor, ((name, 0),))
             symbols.append((name, columns.index(column), least // factor))
         terms[column] = term
     return Pattern(tuple(terms[column] for column in columns), tuple(symbols))
