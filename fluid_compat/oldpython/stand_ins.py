@@ -58,3 +58,26 @@ def without_encoding(load: Function, announce: Function) -> Function:
         return load(*args, **options)
 
     return wrapper
+
+
+def _truncated(value: Any) -> Any:
+    """NumPy's floats as integers, also in a colour. Python's own floats never passed for them."""
+    if isinstance(value, tuple):
+        return tuple(map(_truncated, value))
+    return int(value) if type(value).__name__ in ("float16", "float32") else value
+
+
+def with_float_colours(draw: Function, announce: Function) -> Function:
+    @functools.wraps(draw)
+    def wrapper(self: Any, xy: Any, *args: Any, **options: Any) -> Any:
+        try:
+            return draw(self, xy, *args, **options)
+        except TypeError as error:
+            if "cannot be interpreted as an integer" not in str(error):
+                raise
+        named = {name: _truncated(value) for name, value in options.items()}
+        result = draw(self, xy, *map(_truncated, args), **named)
+        announce()
+        return result
+
+    return wrapper

@@ -40,6 +40,9 @@ assert strtobool("Yes") == 1 and LooseVersion("1.10") > "1.8.5" and imp.new_modu
 assert Image.ANTIALIAS == Image.LANCZOS
 assert min(ImageDraw.Draw(Image.new("L", (9, 9))).textsize("text")) > 0
 assert min(ImageFont.load_default().getsize("text")) > 0
+canvas = Image.new("RGB", (3, 3))
+ImageDraw.Draw(canvas).line([(0, 0), (2, 2)], fill=tuple(np.float32([255, 128.7, 0])))
+assert canvas.getpixel((1, 1)) == (255, 128, 0)
 root = ElementTree.fromstring("<a><b/></a>")
 assert [each.tag for each in [*root.getchildren(), *root.getiterator()]] == ["b", "a", "b"]
 assert np.linspace(0, 1, 3.0).tolist() == [0, 0.5, 1]
