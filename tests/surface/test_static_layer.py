@@ -69,3 +69,14 @@ def test_numpys_dot_of_variables_is_their_elementwise_product(exe):
     x = fluid.data("x", [None, 2])
     (found,) = exe.run(feed={"x": np.float32([[2, 3]])}, fetch_list=[np.dot(x, x + 1)])
     assert found.tolist() == [[6, 12]] and np.shape(x) == (-1, 2)
+
+
+def test_a_subclass_of_a_gated_unit_builds_from_its_fields():
+    class Wide(fluid.contrib.BasicGRUUnit):
+        def _build_once(self, input):
+            self.w = self.create_parameter([2, 3 * self._hiden_size], self._param_attr, self._dtype)
+
+        def forward(self, input):
+            return self._gate_activation(L.matmul(input, self.w))
+
+    assert Wide("wide", 4)(fluid.data("x", [None, 2])).shape == (-1, 12)

@@ -42,17 +42,18 @@ class _Unit(Layer):
             raise invalid(f"{type(self).__name__} needs both its weight and its bias")
         names.generate(name_scope)  # Paddle spends a number here, which later names show
         super().__init__(f"{name_scope}/{type(self).__name__}", dtype)
-        self._hidden_size, self._param_attr, self._bias_attr = hidden_size, param_attr, bias_attr
+        # Subclasses read these, the first by Paddle's spelling.
+        self._hiden_size, self._param_attr, self._bias_attr = hidden_size, param_attr, bias_attr
 
     def _weights(self, input: Variable, gates: dict[str, int]) -> list[Parameter]:
         """The weights and then the biases, given each projection's suffix and number of gates."""
         if not self.parameters():
             if input.shape[-1] <= 0:
                 raise invalid(f"the input's width must be known, but its shape is {input.shape}")
-            rows = input.shape[-1] + self._hidden_size
+            rows = input.shape[-1] + self._hiden_size
             for attr, leading in ((self._param_attr, [rows]), (self._bias_attr, [])):
                 for suffix, count in gates.items():
-                    shape, named = [*leading, count * self._hidden_size], suffixed(attr, suffix)
+                    shape, named = [*leading, count * self._hiden_size], suffixed(attr, suffix)
                     made = self.create_parameter(shape, named, self._dtype, is_bias=not leading)
                     self.add_parameter(suffix + ("_weight" if leading else "_bias"), made)
         return self.parameters()
