@@ -3,30 +3,38 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
 
-from .instruction import Instruction
+from .routine import Routine
 
 LONGEST_WHOLE = 2500
 LONGEST_PIECE = 600
+# XLA takes minutes over a call that updates many more arrays than this in place.
+MOST_DONATED = 4000
 # How many instructions before a position decide whether it suits a cut.
 CONTEXT = 12
 
 
-def cuts(instructions: Sequence[Instruction]) -> list[int]:
+def donates(routine: Routine) -> bool:
+    """Whether it may update its state in place. One that does not stores it all at its end."""
+    return len(routine.results) <= MOST_DONATED
+
+
+def cuts(routine: Routine) -> list[int]:
     """Positions at which pieces begin.
 
     A cut depends only on the ops before it, so repeated layers give equal pieces, which share their
-    code. All that follows the last gradient is one piece, since only the last may update in place.
+    code. Only the last piece can donate, so in a routine that does, it holds all the updates.
     """
-    if len(instructions) <= LONGEST_WHOLE:
+    instructions = routine.instructions
+    if len(instructions) <= LONGEST_WHOLE and donates(routine):
         return []
     types = [each.op_type for each in instructions]
     gradients = [at for at, each in enumerate(instructions) if each.forward is not None]
-    end, found = gradients[-1] + 1 if gradients else len(types), [0]
+    end, found = gradients[-1] + 1 if gradients and donates(routine) else len(types), [0]
 
     def rank(position: int) -> tuple[int, int]:
-        return zlib.crc32(" ".join(types[max(position - CONTEXT, 0) : position]).encode()), position
+        context = " ".join(types[max(position - CONTEXT, 0) : position])
+        return zlib.crc32(context.encode()), position
 
     while end - found[-1] > LONGEST_PIECE:
         start = found[-1]

@@ -62,14 +62,13 @@ class Runner:
         waits: bool = False,
         is_observed: bool = True,
     ) -> None:
-        self.routine, self.state, self.updates = routine, state, updates
+        self.routine, self.state = routine, state
+        self.updates = updates if pieces.donates(routine) else {}
         self._follows, self._waits = follows, waits
         self._observers = observers if is_observed else []
         self.is_op_by_op = is_observed and settings.tier() == "op"
         hosts = [at for at, each in enumerate(routine.instructions) if each.host]
-        self._stops = sorted(
-            {*hosts, *pieces.cuts(routine.instructions), len(routine.instructions)}
-        )
+        self._stops = sorted({*hosts, *pieces.cuts(routine), len(routine.instructions)})
         # By its first position. None where an instruction runs alone, from the host.
         self._spans: dict[int, tuple[Span, Recent[Policy]] | None] = dict.fromkeys(hosts)
         self._refused: set[Instruction] = set()

@@ -225,7 +225,9 @@ def test_a_seeded_program_repeats_bit_for_bit_however_long_compiling_takes(exe, 
     assert np.array_equal(at_once, results())
 
 
-def test_equal_layers_of_a_long_program_share_their_pieces(exe, traces, monkeypatch):
+@pytest.mark.parametrize("most_donated", [10, 1000])
+def test_equal_layers_of_a_long_program_share_their_pieces(exe, traces, monkeypatch, most_donated):
+    monkeypatch.setattr(pieces, "MOST_DONATED", most_donated)
     monkeypatch.setattr(pieces, "LONGEST_WHOLE", 50)
     monkeypatch.setattr(pieces, "LONGEST_PIECE", 24)
 
@@ -237,10 +239,10 @@ def test_equal_layers_of_a_long_program_share_their_pieces(exe, traces, monkeypa
                 h = h + L.dropout(L.fc(h, 4, act="tanh"), 0.5)
             step = started(exe, L.mean(h))
             traces.clear()
-            assert np.isfinite(step(x=ones(2, 4)))
+            assert step(x=ones(2, 4)) > min(step(x=ones(2, 4)) for _ in range(5))
         return len(traces)
 
-    assert traces_for(120) <= traces_for(30) + 2 <= 14
+    assert traces_for(120) <= traces_for(30) + 3 <= 16
 
 
 @pytest.mark.parametrize("tier", ["auto", "whole"])
