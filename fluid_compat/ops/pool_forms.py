@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array
-from .base import library_for
+from .base import has_symbols, library_for
 from .conv_geometry import Window, on_cpu, padded, taps
 
 # Beyond this, one term per place in the window takes too long to compile.
@@ -48,10 +48,41 @@ def _first_max_jvp(axes: tuple[int, ...], primals: Any, tangents: Any) -> tuple[
     return out, jnp.where(places == winners.min(axes, keepdims=True), tangent, 0).sum(axes)
 
 
+def _places(tiles: Array) -> list[Array]:
+    """For each place in a tile, in row-major order, its element of every tile."""
+    axes = range(2, tiles.ndim - 1, 2)
+    found = [tiles]
+    for axis in axes:
+        found = [part for each in found for part in jnp.split(each, tiles.shape[axis], axis)]
+    return found
+
+
+@jax.custom_jvp
+def _small_tiles_max(tiles: Array) -> Array:
+    """`first_max` of each tile. XLA's CPU code is slow to reduce over short outer axes."""
+    return functools.reduce(jnp.maximum, _places(tiles))
+
+
+@_small_tiles_max.defjvp
+def _small_tiles_max_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (tiles,), (tangent,) = primals, tangents
+    out, axes = _small_tiles_max(tiles), tuple(range(2, tiles.ndim - 1, 2))
+    places = _places(tiles)
+    winner = jnp.full(out.shape, len(places), np.int32)
+    for at in reversed(range(len(places))):
+        winner = jnp.where(places[at] == out, at, winner)
+    shape = [size if axis in axes else 1 for axis, size in enumerate(tiles.shape)]
+    wins = np.arange(len(places), dtype=np.int32).reshape(shape) == winner
+    return out, jnp.where(wins, tangent, 0).sum(axes, keepdims=True)
+
+
 def _tiled(x: Array, windows: Sequence[Window], maximum: bool) -> Array:
     """Windows that neither overlap nor leave gaps are a reshape."""
     split = [n for size, w in zip(x.shape[1:], windows) for n in (size // w.kernel, w.kernel)]
     tiles, axes = x.reshape(x.shape[0], *split, x.shape[-1]), tuple(range(2, len(split) + 1, 2))
+    kernels = [w.kernel for w in windows]
+    if maximum and not has_symbols(kernels) and math.prod(kernels) <= WIDEST_UNROLLED:
+        return _small_tiles_max(tiles).squeeze(axes)
     return first_max(tiles, axes) if maximum else tiles.sum(axes)
 
 

@@ -11,7 +11,15 @@ import numpy as np
 from ..values import Array, Ragged, Spec, Value
 from .base import check, has_symbols, library_for, op, product, same_dtype
 from .real_rows import filled, rows_like
-from .sequence_layout import has_lod, kept_rows, positions, rows_at, same_spec, sequences
+from .sequence_layout import (
+    along_rows,
+    has_lod,
+    kept_rows,
+    positions,
+    rows_at,
+    same_spec,
+    sequences,
+)
 
 
 def _windows(x: Ragged, start: int, size: int) -> tuple[Array, Array, Array]:
@@ -25,8 +33,12 @@ def _windows(x: Ragged, start: int, size: int) -> tuple[Array, Array, Array]:
     shifts = np.arange(start, start + size, dtype=np.int32)
     from_start, from_end = place[:, None] + shifts, (place - length)[:, None] + shifts
     inside = (from_start >= 0) & (from_end < 0) & (length > 0)[:, None]
-    source = jnp.arange(x.shape[0], dtype=np.int32)[:, None] + shifts
-    return rows_at(x.data, source, inside), from_start, from_end
+    # Slices, and not a gather, whose gradient would be a scatter.
+    before = max(-start, 0)
+    room = jnp.pad(x.data, [(before, max(start + size - 1, 0))] + [(0, 0)] * (x.ndim - 1))
+    shifted = [room[before + shift : before + shift + x.shape[0]] for shift in shifts.tolist()]
+    kept = [jnp.where(along_rows(inside[:, at], x), rows, 0) for at, rows in enumerate(shifted)]
+    return jnp.stack(kept, 1), from_start, from_end
 
 
 @op(
