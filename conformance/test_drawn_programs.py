@@ -20,7 +20,7 @@ def attend(x):
 
 
 def flattened_and_back(x):
-    return L.reshape(L.fc(L.reshape(x, [-1, 4]), 4, act="tanh"), L.shape(x))
+    return L.reshape(L.fc(L.reshape(x, [-1, 4]), 4, act="tanh"), [L.shape(x)[0], L.shape(x)[1], 4])
 
 
 def last_position(x):

@@ -36,7 +36,7 @@ def poison_padding(monkeypatch):
 
 
 def _call(compiler, rows, pattern, dense, way):
-    if way == "padded" and pattern.symbols:
+    if way == "padded" and pattern.anchors:
         capacity = {name: size + 3 for name, size in pattern.solve(dense).items()}
         code = compiler.start(Target(rows, pattern, capacity), "", waits=True).result()
     else:
@@ -60,6 +60,8 @@ def forced(monkeypatch, way, changing=None):
         # A batch of sequences has one offset more.
         moving = (changing, changing + 1) if changing and rows else (changing,)
         other = tuple(size + 7 * (size in moving) for size in dense)
+        exact = Pattern.exact(dense)
+        compiler.trace(rows, exact)  # a split, or a fault of the sizes, is no refusal
         for narrow in (False, True) if other != dense else ():
             pattern = common_pattern([dense, other], inputs.spatial, narrow)
             try:
@@ -68,7 +70,7 @@ def forced(monkeypatch, way, changing=None):
                     return call
             except (FluidError, NeedsHost, CannotPad) as refusal:
                 refusals.extend([refusal] * narrow)
-        return _call(compiler, rows, Pattern.exact(dense), dense, way)
+        return _call(compiler, rows, exact, dense, way)
 
     with monkeypatch.context() as patch:
         patch.setenv("FLUID_COMPAT_TIER", "auto")

@@ -55,7 +55,8 @@ def _taken(data: Array, rows: np.ndarray, row_axes: int = 1) -> Array:
     if devices.is_remote(data):
         return _taken_on_device(data, rows, row_axes)
     flat = np.asarray(data).reshape(math.prod(data.shape[:row_axes]), *data.shape[row_axes:])
-    is_real, taken = rows >= 0, np.zeros((*rows.shape, *flat.shape[1:]), flat.dtype)
+    is_real = (rows >= 0) & (rows < len(flat))
+    taken = np.zeros((*rows.shape, *flat.shape[1:]), flat.dtype)
     taken[is_real] = flat[rows[is_real]]
     return taken
 

@@ -10,7 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..values import Array, Ragged, SelectedRows, Spec, Value, data_of, resize_rows
-from .base import NeedsHost, canonical_axis, check, has_symbols, like_first, op, product, sizes_from
+from .base import (
+    NeedsHost,
+    are_equal,
+    canonical_axis,
+    check,
+    like_first,
+    op,
+    product,
+    sizes_from,
+)
 from .real_rows import exact_data, is_padded, row_count, rows_like
 
 Shape = tuple[int, ...]
@@ -77,7 +86,9 @@ def reshape(x: Value, tensor: Array, pieces: list[Array], *, shape: Shape = ()) 
     if is_padded(x):
         return _reshaped_rows(x, sizes)
     out = data_of(x).reshape(_resolved(x.shape, sizes))
-    return rows_like(x, out) if out.shape[0] == x.shape[0] else out
+    return (
+        rows_like(x, out) if isinstance(x, Ragged) and are_equal(out.shape[0], x.shape[0]) else out
+    )
 
 
 def _flattened(shape: Shape, axis: int) -> Shape:
@@ -98,9 +109,7 @@ def flatten(x: Array, *, axis: int = 1) -> Array:
 
 def _squeezed_axes(shape: Shape, axes: Shape) -> set[int]:
     if not axes:
-        if has_symbols(shape):
-            raise ValueError("which sizes are 1 is not known yet")
-        return {axis for axis, size in enumerate(shape) if size == 1}
+        return {axis for axis, size in enumerate(shape) if are_equal(size, 1)}
     return {canonical_axis(axis, len(shape)) for axis in axes}
 
 

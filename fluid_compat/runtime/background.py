@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import atexit
 import concurrent.futures
-import contextlib
-import functools
 import os
 import threading
 from collections.abc import Callable
 from typing import Any
-
-import threadpoolctl
 
 _turn, _is_open, _process = threading.Lock(), True, os.getpid()
 
@@ -24,23 +20,12 @@ def start(job: concurrent.futures.Future[Any], work: Callable[[], Any]) -> None:
             try:
                 if _is_open:
                     job.set_result(work())
+                else:
+                    job.cancel()
             except Exception as error:
                 job.set_exception(error)
 
     threading.Thread(target=run, name="fluid-compat-compile", daemon=True).start()
-
-
-@functools.cache
-def _blas() -> Any:
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
-
-
-def sharing_cores() -> contextlib.AbstractContextManager[Any]:
-    """Inside, BLAS leaves half of its cores to a running job. Its idle threads would spin there."""
-    if not _turn.locked():
-        return contextlib.nullcontext()
-    threads = min((each.num_threads for each in _blas().lib_controllers), default=1)
-    return _blas().limit(limits=max(threads // 2, 1))
 
 
 @atexit.register

@@ -72,6 +72,7 @@ class Compiler:
     def existing(self, target: Target, why: str) -> Job | None:
         """Code that another span has asked for, or that an earlier launch has compiled."""
         job, start = _jobs.get(key := self._key(*target)), time.perf_counter()
+        job = None if job and job.cancelled() else job
         if job is None and (loaded := disk_cache.load(self._entry(target))):
             job = _jobs[key] = Job()
             job.set_result(self._executable(target, *loaded))

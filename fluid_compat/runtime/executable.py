@@ -53,7 +53,7 @@ class Executable:
         symbols, capacity, wiring = self.pattern.solve(dense), self.capacity, self.wiring
         if symbols is None or any(evaluate(size, symbols) < 1 for size in wiring.guards):
             return None
-        if capacity and any(evaluate(n, symbols) > evaluate(n, capacity) for n in wiring.lengths):
+        if capacity and any(map(operator.gt, *map(wiring.lengths_at, (symbols, capacity)))):
             return None
         return Call(self, symbols)
 
@@ -70,8 +70,10 @@ class Call:
         self.wiring = wiring = executable.wiring
         capacity = executable.capacity
         work = wiring.work
-        # Estimates for one run: of this code, and of code compiled for just these sizes.
-        self.seconds = work.interpreted(symbols) if capacity is None else work.compiled(capacity)
+        # Estimates for one run: of the interpreter, of this code, and of code
+        # compiled for just these sizes.
+        self.interpreted_seconds = work.interpreted(symbols)
+        self.seconds = self.interpreted_seconds if capacity is None else work.compiled(capacity)
         self.least_seconds = work.exact(symbols)
         self._padded = _at(wiring.padded, capacity) if capacity else {}
         self._trimmed = _at(wiring.trimmed, symbols) if capacity else {}

@@ -26,7 +26,9 @@ def cause(inputs: Inputs, old: tuple[Sizes, Sizes] | None, new: tuple[Sizes, Siz
     changes = [
         f"{n!r} went from {before[n]} to {now}" for n, now in after.items() if now != before[n]
     ]
-    return "; ".join(changes[:3]) or "these inputs came again"
+    return "; ".join(changes[:3]) or (
+        "these inputs came again" if old == new else "a size that an op was given changed"
+    )
 
 
 def capacity(inputs: Inputs, rows: Sizes, pattern: Pattern, symbols: Symbols) -> str:

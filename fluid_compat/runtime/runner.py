@@ -35,12 +35,12 @@ Observer = Callable[[Instruction, Env, Callable[..., None]], None]
 observers: list[Observer] = []
 
 
-def _mode(waits: bool) -> Mode:
+def _mode(asked: Mode | None) -> Mode:
     """The ways of running round differently, so a run that must repeat cannot depend on timing."""
     if settings.tier() == "whole" or cuda.is_deterministic:
         return Mode.EXACT
-    if waits or not is_on_cpu():
-        return Mode.COMPILED
+    if asked or not is_on_cpu():
+        return asked or Mode.COMPILED
     return Mode.REPEATABLE if is_seeded() else Mode.PROMPT
 
 
@@ -49,7 +49,7 @@ class Runner:
 
     `state` is the values that come from a Scope; the caller sums up their layout in one token.
     `updates` maps those that the routine replaces to their replacements. `follows` says that other
-    routines run before it in a step, and `waits` that it is never interpreted.
+    routines run before it in a step. `mode` overrides the usual one.
     One that is not `is_observed` is no part of a program, and never runs op by op.
     """
 
@@ -59,12 +59,12 @@ class Runner:
         state: Collection[int] = (),
         updates: Mapping[int, int] = {},
         follows: bool = False,
-        waits: bool = False,
+        mode: Mode | None = None,
         is_observed: bool = True,
     ) -> None:
         self.routine, self.state = routine, state
         self.updates = updates if pieces.donates(routine) else {}
-        self._follows, self._waits = follows, waits
+        self._follows, self._mode = follows, mode
         self._observers = observers if is_observed else []
         self.is_op_by_op = is_observed and settings.tier() == "op"
         hosts = [at for at, each in enumerate(routine.instructions) if each.host]
@@ -132,7 +132,7 @@ class Runner:
         try:
             with self._choosing:
                 if (policy := policies.use(kind)) is None:
-                    policy = Policy(Inputs(span, values), _mode(self._waits), not policies)
+                    policy = Policy(Inputs(span, values), _mode(self._mode), not policies)
                     policies.add(kind, policy)
                 return policy.inputs, values, policy.choose(tuple(sizes))
         except Isolate as refuser:

@@ -14,9 +14,10 @@ from ..values import Array, Value, layout
 from .executable import Call
 from .recent import Recent
 from .runner import Runner
+from .shapes.policy import Mode
 from .span import Span
 
-MOST_LAYOUTS = 64
+MOST_LAYOUTS = 4096
 
 
 class Single:
@@ -28,20 +29,20 @@ class Single:
         inputs: int,
         outputs: int,
         origin: Origin | None = None,
-        waits: bool = True,
+        mode: Mode | None = None,
     ) -> None:
         self._inputs, self._outputs = range(inputs), range(inputs, inputs + outputs)
         saved = inputs + outputs if computation.has_body else None
         wiring = tuple(self._inputs), tuple(self._outputs), computation.name, origin
         instruction = Instruction(computation, *wiring, saved=saved)
         routine = Routine([instruction], self._outputs)
-        self._runner = Runner(routine, waits=waits, is_observed=False)
+        self._runner = Runner(routine, mode=mode, is_observed=False)
         self._exact: Recent[tuple[Span, Call]] = Recent(MOST_LAYOUTS)
 
     def __call__(self, values: Sequence[Value], key: Array) -> list[Value]:
         signature: Hashable = chosen_device(), *map(layout, values)
         with jax.enable_x64(True):
-            if found := self._exact.get(signature):
+            if found := self._exact.use(signature):
                 return found[1].apply(found[0], values, key)
             env = dict(zip(self._inputs, values))
             self._runner.run(env, key, signature[0])  # type: ignore[index]

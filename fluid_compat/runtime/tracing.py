@@ -17,12 +17,11 @@ from .. import devices
 from ..ops.base.checks import Flag
 from ..ops.base.settings import paddle_numerics
 from ..primitives.flat import Flat
-from ..primitives.formulas import Size, Symbols, formula_of, is_symbolic, substituted
+from ..primitives.formulas import Size, Symbols, evaluate, formula_of, is_symbolic, substituted
 from ..primitives.interpreter import Interpreter
-from ..primitives.padding import Extent, Operand, replay
+from ..primitives.padding import CannotPad, Extent, Operand, replay
 from ..primitives.work import Work
 from ..values import Array, Ragged, RowUpdate, Value, is_dense
-from . import background
 from .checking import EARLIER_STATUS
 from .evaluation import Evaluator, computed_once
 from .shapes.sizes import is_static, kind_and_sizes
@@ -63,6 +62,9 @@ class Wiring:
     guards: list[str]
     # The other outputs that are static, and hold symbols.
     symbolic: list[int]
+
+    def lengths_at(self, symbols: Symbols) -> list[int]:
+        return [evaluate(length, symbols) for length in self.lengths]
 
 
 def status_of(flags: list[Flag], notices: Sequence[Array] = ()) -> Array:
@@ -154,7 +156,7 @@ class Trace:
     def interpret(self, state: list[Array], kept: list[Array], symbols: Symbols) -> Any:
         """The call, in NumPy."""
         arguments = self._arguments([*map(np.asarray, state)], [*map(np.asarray, kept)])
-        with np.errstate(all="ignore"), paddle_numerics(), background.sharing_cores():
+        with paddle_numerics():
             outputs = self._interpreter.owned(arguments, symbols)
         new, results, status = self._parts(outputs)
         return state if self.wiring.checks and status[0] else new, results, status
@@ -162,6 +164,8 @@ class Trace:
     def lower(self, capacity: Symbols, sharding: Any = None) -> Any:
         """The call, ready to compile. With symbols, it also takes the values of the `formulas`."""
         flat, wiring = self.flat, self.wiring
+        if min(wiring.lengths_at(capacity), default=1) < 1:
+            raise CannotPad("a size that shrinks as another grows")
 
         def step(state: list[Array], kept: list[Array], *sizes: Array) -> Any:
             arguments = self._arguments(state, kept)

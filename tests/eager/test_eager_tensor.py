@@ -7,6 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fluid_compat import fluid, paddle
+from fluid_compat.runtime import runner
+from fluid_compat.runtime.shapes import policy
 
 
 def leaf(values=(1.0, 2.0, 3.0)):
@@ -156,3 +158,15 @@ def test_static_mode_draws_on_every_run(static_mode):
     executor = paddle.static.Executor(paddle.CPUPlace())
     first, second = (executor.run(fetch_list=[drawn, target]) for _ in range(2))
     assert (first[0] != second[0]).all() and first[1].tolist() == [1, 2]
+
+
+def test_a_second_backward_pass_over_many_shapes_compiles_nothing(compilations, monkeypatch):
+    monkeypatch.setattr(runner, "MOST_KINDS", 2)
+    monkeypatch.setattr(policy, "MOST_COMPILED", 2)
+    weights = [paddle.to_tensor(np.ones((n, 7)), stop_gradient=False) for n in range(2, 6)]
+    for _ in range(3):
+        compilations.clear()
+        for weight in weights:
+            paddle.erf(weight).sum().backward()
+    assert not compilations
+    np.testing.assert_allclose(weights[0].gradient(), 6 / np.sqrt(np.pi) / np.e)

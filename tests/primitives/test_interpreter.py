@@ -18,6 +18,10 @@ IMAGES = np.random.default_rng(0).normal(size=(4, 4, 7, 6)).astype("float32")
 PLACES = np.array([[0, 9], [3, -1], [1, 2], [1, 2]])
 
 
+def strided(x, kernel):
+    return lax.conv_general_dilated(x, kernel, (2, 3), [(2, 0), (1, 1)], rhs_dilation=(2, 1))
+
+
 def grouped(x):
     def convolve(kernel):
         return lax.conv_general_dilated(x, kernel, (2, 1), "SAME", feature_group_count=2).sum()
@@ -36,6 +40,10 @@ CASES = {
     "half precision": (lambda x: (h := x.astype(jnp.bfloat16))[0, 0] @ h[0, 0].T, IMAGES.round()),
     "groups": (grouped, IMAGES),
     "spread": (lambda x: lax.conv_transpose(x, x[:2, :3, :6], (2, 3), "VALID"), IMAGES),
+    "strided gradients": (
+        lambda x: jax.grad(lambda *a: strided(*a).var(), (0, 1))(x, x[:, :, :3, :2]),
+        IMAGES,
+    ),
     "batched gather": (lambda x, at: jnp.take_along_axis(x[:, :, 0, 0], at, 1), IMAGES, PLACES),
     "dropped rows": (lambda x, at: x.at[at[:, 1]].add(x, mode="drop"), IMAGES, PLACES),
     "clipped rows": (lambda x, at: x.at[:, at[:, 1]].max(x, mode="clip"), IMAGES, PLACES),
@@ -46,8 +54,7 @@ CASES = {
 
 def interpreted(function, *arguments):
     trace = Flat(jax.make_jaxpr(function)(*arguments), "cpu")
-    with np.errstate(all="ignore"):
-        return Interpreter(trace).owned(list(arguments), {})
+    return Interpreter(trace).owned(list(arguments), {})
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -174,6 +174,56 @@ def test_a_bad_feed_does_not_stop_later_sizes_from_sharing_a_trace(exe, traces):
     assert len(traces) == 1
 
 
+def test_a_size_that_comes_to_be_one_is_squeezed(exe):
+    pooled = L.pool2d(fluid.data("x", [2, 3, None, None]), 2, "max", 2)
+    out = fluid.layer_helper.apply_op("squeeze2_2x", {"X": pooled}, {"axes": [2, 3]})
+    shapes = [exe.run(None, {"x": ones(2, 3, n, n)}, [out])[0].shape for n in (4, 6, 2)]
+    assert shapes == [(2, 3, 2, 2), (2, 3, 3, 3), (2, 3)]
+
+
+def test_a_gradient_of_another_shape_is_refused_at_any_size(exe):
+    x, seed = fluid.data("x", [None, 3]), fluid.data("seed", [None, 3])
+    x.stop_gradient = False
+    found = fluid.gradients(x * x, x, seed)
+    for size in (3, 4):
+        assert exe.run(None, {"x": ones(size, 3), "seed": ones(size, 3)}, found)[0].min() == 2
+    with pytest.raises(OpError):
+        exe.run(None, {"x": ones(5, 3), "seed": ones(2, 3)}, found)
+
+
+def test_a_long_list_of_sizes_leaves_as_numbers(exe):
+    x = fluid.data("x", [None, 2, 4])
+    sizes = L.concat([L.shape(x)] * 3)
+    out = L.reshape(x, sizes[3:6])
+    for size in (2, 3, 4):
+        found = exe.run(None, {"x": ones(size, 2, 4)}, [sizes, out])[0]
+        assert found.dtype == "int32" and found.tolist() == [size, 2, 4] * 3
+
+
+def test_a_reshape_that_comes_to_keep_the_rows_keeps_their_lod(exe):
+    out = L.reshape(fluid.data("x", [None, 1], "int64", 1), [4, -1])
+    runs = (exe.run(None, {"x": sequences([1, n])}, [out], return_numpy=False) for n in (7, 11, 3))
+    assert [each[0].lod() for each in runs] == [[], [], [[0, 1, 4]]]
+
+
+def test_a_slice_that_shrinks_as_its_start_grows_comes_to_be_compiled(
+    exe, either_device, monkeypatch
+):
+    monkeypatch.setattr(work, "COMPILING", (0.001, 0))
+    start = fluid.data("start", [1], "int32")
+    out, interpreted = L.reduce_sum(L.slice(fluid.data("x", [12]), [0], [start], [11])), []
+    interpret = tracing.Trace.interpret
+    monkeypatch.setattr(
+        tracing.Trace, "interpret", lambda *a: interpreted.append(1) or interpret(*a)
+    )
+    for turn in range(200):
+        if turn == 190:
+            interpreted.clear()
+        at = 2 + turn % 5
+        assert exe.run(None, {"x": ones(12), "start": np.int32([at])}, [out])[0] == 11 - at
+    assert not interpreted
+
+
 def test_a_users_op_never_sees_a_symbol(exe, monkeypatch, capsys):
     monkeypatch.setenv("FLUID_COMPAT_EXPLAIN", "1")
     fluid_compat.register_op("halved_if_even", replace=True)(
@@ -192,7 +242,9 @@ def test_an_op_that_takes_no_symbol_comes_to_be_traced_alone(exe, monkeypatch):
         return tracing.Trace(span, inputs)
 
     monkeypatch.setattr(compiling, "Trace", counted)
-    out = L.reduce_sum(L.tanh(L.squeeze(L.exp(fluid.data("x", [None, 1]) * 0), [])))
+    out = L.reduce_sum(
+        L.tanh(L.strided_slice(L.exp(fluid.data("x", [None, 1]) * 0), [0], [-1], [-(10**6)], [-1]))
+    )
     for size in range(2, MOST_TRACES + 20):
         assert exe.run(None, {"x": ones(size, 1)}, [out])[0] == pytest.approx(size * np.tanh(1))
     assert lengths[-10:] == [1] * 10

@@ -5,6 +5,7 @@ from .randomness import Random
 from .registry import OpDef, gradient_of, lookup, op, registered
 from .rows import NeedsHost
 from .shapes import (
+    are_equal,
     assume_positive,
     canonical_axis,
     has_symbols,

@@ -24,7 +24,7 @@ from ...values import (
 from .checks import collecting
 from .computation import Computation, Forward, flattened, grouped, is_traced
 from .rows import lower_to_dense
-from .shapes import has_symbols
+from .shapes import assume_positive, has_symbols
 
 Pullback = Callable[[Sequence[Value]], list[Value]]
 
@@ -70,6 +70,8 @@ def _shaped_as(gradient: Array, shape: tuple[Any, ...]) -> Array:
     """A gradient that an earlier call made has the same sizes, but under symbols of its own."""
     if gradient.ndim == len(shape) and gradient.shape != shape and has_symbols(shape):
         ends = [(0, new - old, 0) for old, new in zip(gradient.shape, shape)]
+        for _, gap, _ in ends:
+            assume_positive(1 - gap * gap)
         return jax.lax.pad(gradient, np.zeros((), gradient.dtype), ends)
     return jnp.reshape(gradient, shape)
 

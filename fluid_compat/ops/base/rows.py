@@ -14,6 +14,7 @@ import jax
 from ...values import Ragged, Value, data_of, resize_rows
 from .checks import check
 from .registry import OpDef
+from .shapes import are_equal
 
 Arguments = list[Any]  # one entry per slot: a value, a list of values, or None
 
@@ -76,7 +77,7 @@ def restore_rows(
             return value
         shares = shares and isinstance(source, Ragged)
         if lead is None:
-            fits = shares and value.shape[0] == source.shape[0]
+            fits = shares and are_equal(value.shape[0], source.shape[0])
             return source.with_data(value) if fits else value
         # An op such as reshape may turn each row into several.
         factor, remainder = divmod(value.shape[0], lead.shape[0])

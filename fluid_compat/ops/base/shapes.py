@@ -54,7 +54,14 @@ def assume_positive(size: Any) -> None:
     if jax.export.is_symbolic_dim(size):
         jax.lax.iota("int8", jax.core.max_dim(size, 0))
     elif size < 1:
-        raise ValueError("a bound that is not known yet cannot lie outside the tensor")
+        raise ValueError("it cannot take these sizes as symbols")
+
+
+def are_equal(size: Any, other: Any) -> bool:
+    """Whether two sizes are equal. Unequal symbols limit the trace to values that differ too."""
+    if size != other and has_symbols([size, other]):
+        assume_positive((size - other) * (size - other))
+    return bool(size == other)
 
 
 def like_first(first: Spec, *_: Any, **__: Any) -> Spec:

@@ -36,6 +36,12 @@ def _by_anchor(x: Array, anchors: int, classes: int) -> Array:
     return jnp.moveaxis(x.reshape(x.shape[0], anchors, 5 + classes, *x.shape[2:]), 2, -1)
 
 
+def _is_oblong(x: Array) -> Any:
+    """Two symbols may yet have one value."""
+    sides = x.shape[2:]
+    return sides[0] != sides[1] and library_for(sides).ptp(sizes_array(sides, int)) > 0
+
+
 def _predicted(
     cells: Array, anchors: np.ndarray, stride: int, spread: float, as_square: bool
 ) -> Array:
@@ -73,7 +79,7 @@ def yolo_box(
     sizes = _anchor_sizes(anchors, x.dtype)
     cells = _by_anchor(x, len(sizes), class_num)
     frame = image_sizes[:, None, np.array([1, 0, 1, 0])].astype(x.dtype)
-    notice("yolo_box_wide_map", x.shape[2] != x.shape[3])
+    notice("yolo_box_wide_map", _is_oblong(x))
     boxes = _predicted(cells, sizes, downsample_ratio, scale_x_y, yolo_box_wide_map)
     boxes = boxes.reshape(x.shape[0], -1, 4) * frame
     if clip_bbox:
@@ -137,7 +143,7 @@ def yolov3_loss(
     if not own or not all(0 <= anchor < len(sizes) for anchor in own):
         raise ValueError(f"anchor_mask must choose among the {len(sizes)} anchors")
     cells, (count, _, height, width) = _by_anchor(x, len(own), class_num), x.shape
-    notice("yolo_box_wide_map", height != width)
+    notice("yolo_box_wide_map", _is_oblong(x))
     extent = sizes_array([height if yolo_box_wide_map else width, height], x.dtype)
     side, real = downsample_ratio * extent, (truth[..., 2:] >= 1e-6).all(-1)
 

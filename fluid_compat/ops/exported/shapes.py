@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import jax.numpy as jnp
 
-from fluid_compat.ops.base import canonical_axis, check_range, op, sizes_from
+from fluid_compat.ops.base import are_equal, canonical_axis, check_range, op, sizes_from
 from fluid_compat.values import Array
 
 
@@ -21,7 +21,9 @@ def with_rank(x: Array, *, rank: int, axis: int = 0) -> Array:
 def squeeze(x: Array, *, axes: Sequence[int] = ()) -> Array:
     """Drop those of the given axes, or of all, that have size 1."""
     chosen = {canonical_axis(axis, x.ndim) for axis in axes or range(x.ndim)}
-    return x.reshape([n for axis, n in enumerate(x.shape) if n != 1 or axis not in chosen] or [1])
+    return x.reshape(
+        [n for axis, n in enumerate(x.shape) if axis not in chosen or not are_equal(n, 1)] or [1]
+    )
 
 
 @op("flatten_contiguous_range")

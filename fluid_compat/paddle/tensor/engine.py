@@ -17,6 +17,7 @@ from ...ops.base.gradient import Gradient
 from ...ops.base.randomness import next_key
 from ...ops.base.settings import paddle_numerics
 from ...runtime.places import require_xla
+from ...runtime.shapes.policy import Mode
 from ...runtime.single import Single
 from ...values import Array, Ragged, SelectedRows, Value, is_floating
 from ...values.sparse import Sparse
@@ -38,6 +39,10 @@ class Glue(Computation):
     function: Callable[..., Value]
     arguments: tuple[Any, ...] = ()
 
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.function.__name__.strip("_")
+
     def __call__(self, inputs: Sequence[Value], key: Array, xp: Any = jnp) -> list[Value]:
         return [self.function(*inputs, *self.arguments)]
 
@@ -54,6 +59,10 @@ class _WithPullback(Computation):
     def random(self) -> bool:  # type: ignore[override]
         return self.of.random
 
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.of.name
+
     def __call__(self, inputs: Sequence[Value], key: Array, xp: Any = jnp) -> list[Value]:
         def run(chosen: list[Value]) -> Any:
             given = dict(zip(self.wanted, chosen))
@@ -68,8 +77,19 @@ class _WithPullback(Computation):
         return [*outputs, pullback if self.wanted else None]
 
 
-def _pulled_back(pullback: Any, *seeds: Array) -> list[Value]:
-    return pullback(list(seeds))[0]
+@dataclasses.dataclass(frozen=True)
+class _Pullback(Computation):
+    """Applies a pullback of this `structure` to the gradients of an op's outputs."""
+
+    op_type: str
+    structure: Any
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"{self.op_type}_grad"
+
+    def __call__(self, inputs: Sequence[Value], key: Array, xp: Any = jnp) -> list[Value]:
+        return [inputs[0](list(inputs[1:]))[0]]
 
 
 @dataclasses.dataclass(eq=False)
@@ -103,7 +123,8 @@ class Applied(Node):
         ]
         # Outside compiled code, mask_as can build its dense gradient in NumPy's faster memory.
         compiles = compiles and Sparse not in map(type, self.outputs)
-        (found,) = _results(_PULL, 1, [self.pullback, *given], None, compiles)
+        pull = _Pullback(self.operation.computation.name, jax.tree.structure(self.pullback))
+        (found,) = _results(pull, 1, [self.pullback, *given], None, compiles)
         return [holding(found[self.wanted.index(at)]) for at in gradient.wanted]
 
     def release(self) -> None:
@@ -168,9 +189,13 @@ class Operation:
         return list(map(_tensor_value, outputs)), None if Ragged in map(type, outputs) else pullback
 
 
-_PULL = Glue(_pulled_back)
 operation_for = functools.lru_cache(maxsize=4096)(Operation)
-_single = functools.lru_cache(maxsize=4096)(Single)
+
+
+@functools.lru_cache(maxsize=4096)
+def _single(computation: Computation, inputs: int, outputs: int) -> Single:
+    """Padding a single op would cost more than the op does, so each shape is compiled."""
+    return Single(computation, inputs, outputs, mode=Mode.EXACT)
 
 
 def _results(

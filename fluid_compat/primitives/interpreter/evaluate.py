@@ -17,6 +17,7 @@ from .indexing import INDEXING, UPDATING
 from .products import PRODUCTS
 from .reductions import REDUCTIONS, has_rule
 from .shaping import SHAPING
+from .threads import half_of_the_threads
 
 RULES: dict[str, Callable[..., Any]] = (
     ELEMENTWISE | SHAPING | REDUCTIONS | PRODUCTS | INDEXING | UPDATING
@@ -70,7 +71,8 @@ class Interpreter:
 
     def owned(self, arguments: list[Any], symbols: Symbols) -> list[Any]:
         """The outputs, in row-major arrays that share no memory with an argument or each other."""
-        outputs = self(arguments, symbols)
+        with np.errstate(all="ignore"), half_of_the_threads():
+            outputs = self(arguments, symbols)
         for at in range(len(outputs)):
             if not (_is_spare(outputs, at) and outputs[at].flags.c_contiguous):
                 outputs[at] = np.array(outputs[at], order="C")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -66,21 +67,46 @@ def _correlate(windows: ndarray, kernel: ndarray) -> ndarray:
     return out
 
 
+def _spread(x: ndarray, kernel: ndarray, params: dict[str, Any]) -> ndarray:
+    """A convolution over an input with zeros between its elements, as a stride's gradient has.
+
+    Each element adds its products to the places that it reaches, so the zeros cost nothing.
+    """
+    taps, steps, gaps = kernel.shape[:-2], params["lhs_dilation"], params["rhs_dilation"]
+    reaches = [(size - 1) * gap for size, gap in zip(taps, gaps)]
+    spans = [(size - 1) * step + 1 for size, step in zip(x.shape[1:], steps)]
+    out = np.zeros((len(x), *map(operator.add, spans, reaches), kernel.shape[-1]), x.dtype)
+    rows = np.ascontiguousarray(x).reshape(-1, x.shape[-1])
+    for tap in np.ndindex(*taps):
+        firsts = (reach - at * gap for reach, at, gap in zip(reaches, tap, gaps))
+        places = (
+            slice(first, first + span, step) for first, span, step in zip(firsts, spans, steps)
+        )
+        out[:, *places] += (rows @ np.ascontiguousarray(kernel[tap])).reshape(*x.shape[:-1], -1)
+    ends = [
+        (low - reach, high - reach, 0) for (low, high), reach in zip(params["padding"], reaches)
+    ]
+    return pad(out, 0, padding_config=[(0, 0, 0), *ends, (0, 0, 0)])
+
+
 def _convolve(x: ndarray, kernel: ndarray, *, dimension_numbers: Any, **params: Any) -> ndarray:
     (batch, features, *places), (outputs, inputs, *taps), result = dimension_numbers
     x = widened(x).transpose(batch, *places, features)
     kernel = widened(kernel).transpose(*taps, inputs, outputs)
+    groups = params["feature_group_count"] * params["batch_group_count"]
+    order = np.argsort([result[0], *result[2:], result[1]])
+    if max(params["lhs_dilation"]) > groups == max(params["window_strides"]) == 1 and x.size:
+        return _spread(x, kernel, params).transpose(order)
     ends = [(*pair, step - 1) for pair, step in zip(params["padding"], params["lhs_dilation"])]
     x = pad(x, 0, padding_config=[(0, 0, 0), *ends, (0, 0, 0)])
     gaps, axes = params["rhs_dilation"], tuple(range(1, len(places) + 1))
     extents = [(size - 1) * gap + 1 for size, gap in zip(kernel.shape, gaps)]
     windows = np.moveaxis(sliding_window_view(x, extents, axes), len(places) + 1, -1)  # type: ignore[call-overload]
     steps = (slice(None, None, step) for step in (1, *params["window_strides"], *gaps))
-    groups = params["feature_group_count"] * params["batch_group_count"]
     parts = np.split(windows[tuple(steps)], groups, 0 if params["batch_group_count"] > 1 else -1)
     outs = list(map(_correlate, parts, np.split(kernel, groups, -1)))
     out = np.concatenate(outs, -1) if groups > 1 else outs[0]
-    return out.transpose(np.argsort([result[0], *result[2:], result[1]]))
+    return out.transpose(order)
 
 
 PRODUCTS: dict[str, Any] = {"conv_general_dilated": _convolve, "dot_general": _dot}

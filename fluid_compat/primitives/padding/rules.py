@@ -46,7 +46,7 @@ def rule(primitives: str) -> Callable[[Any], Any]:
 
 @rule(
     "abs acos acosh add add_any and asin asinh atan atan2 atanh broadcast_in_dim cbrt ceil clamp "
-    "bitcast_convert_type convert_element_type copy copy_p cos cosh digamma div eq erf erf_inv "
+    "bitcast_convert_type convert_element_type copy cos cosh digamma div eq erf erf_inv "
     "erfc exp exp2 expm1 floor ge gt integer_pow iota is_finite le lgamma log log1p logistic lt "
     "max min mul ne neg nextafter not one_minus_square optimization_barrier or pow "
     "reduce_precision rem round rsqrt select_n shift_left shift_right_arithmetic "

@@ -51,11 +51,11 @@ class Stacking:
     def __init__(self, body: Body, condition: str, origin: Origin | None) -> None:
         self.cell, self._condition = Cell(body, condition), condition
         self._body, self._origin = body, origin
-        self._forwards, self._refused = Single(Forwards(self.cell), 1, 1, origin, False), False
+        self._forwards, self._refused = Single(Forwards(self.cell), 1, 1, origin), False
 
     @functools.cached_property
     def _backwards(self) -> Single:
-        return Single(Backwards(self.cell, self._body.lowering.numbers), 1, 1, self._origin, False)
+        return Single(Backwards(self.cell, self._body.lowering.numbers), 1, 1, self._origin)
 
     def _swept(self, sweep: Single, given: Any, key: Array) -> Any:
         try:

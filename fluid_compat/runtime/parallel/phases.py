@@ -20,6 +20,7 @@ from ...ops.base.randomness import next_key
 from ..checking import settle
 from ..evaluation import Env
 from ..runner import Runner
+from ..shapes.policy import Mode
 from ..tensor import LoDTensor
 from .collectives import Collective, Gathered
 from .sharding import Lookup
@@ -138,10 +139,10 @@ class Phases:
             made = {value for each in held for value in each.writes}
             inputs = sorted({value for each in held for value in each.reads} - made)
             donated = {} if self.phases else updates
-            waits = among_workers and side is Side.ONCE
+            mode = Mode.COMPILED if among_workers and side is Side.ONCE else None
             homes = {Side.EACH: devices, Side.ONCE: devices[:1], Side.WORKERS: ()}[side]
             runners = {
-                d: Runner(Routine(held, needed), shared, donated, True, waits) for d in set(homes)
+                d: Runner(Routine(held, needed), shared, donated, True, mode) for d in set(homes)
             }
             self.phases.insert(0, Phase(side, held, inputs, sorted(made & needed), runners))
             needed = needed | {n for value in inputs for n in (value, value % self.stride)}

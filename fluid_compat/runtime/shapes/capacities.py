@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterable, Iterator
 
 from ...primitives.formulas import Symbols
 from ...primitives.work import Work
 from ...values.buckets import SMALLEST_BUCKET, rounded_up
+from ..tracing import Wiring
 from .history import GROWTH, RUNGS, History, Run
 from .pattern import SMALLEST, Pattern
 from .sizes import Sizes
@@ -23,15 +25,31 @@ CHEAP = 0.1
 BY_ROWS = 0.6
 
 
-def row_capacities(history: History) -> list[tuple[Sizes, float]]:
-    """Capacities for all rows together, each with its cost beside that of the roomiest."""
-    found, runs = [history.rows], sorted((run.rows for run in history.recent), key=sum)
+def _likely_most(least: int, most: int, count: int, caution: float) -> int:
+    """A bound on later sizes, after `count` of them between `least` and `most`."""
+    return most + int(caution * (most - least) / count)
+
+
+def row_capacities(history: History, caution: float, stretch: float) -> list[tuple[Sizes, float]]:
+    """Capacities for all rows together, each with its cost beside that of the present ones.
+
+    Rows tend to grow with the other sizes, so they get as much `stretch` as a symbol does.
+    """
+
+    def rounded(sizes: Iterable[int]) -> Sizes:
+        return tuple(rounded_up(size, SMALLEST_BUCKET, RUNGS) for size in sizes)
+
+    runs = sorted((run.rows for run in history.recent), key=sum)
+    likely = [_likely_most(min(each), max(each), len(runs), caution) for each in zip(*runs)]
+    likely = [max(most, int(max(each) * stretch)) for most, each in zip(likely, zip(*runs))]
+    is_tight = any(map(operator.gt, likely, history.rows))
+    found = [rounded(map(max, likely, history.rows)) if is_tight else history.rows]
     if history.rows and len(runs) >= 2 * ENOUGH_RUNS:
-        for count in (len(runs) // 2, len(runs) * 7 // 8):
-            most = map(max, zip(*runs[:count]))
-            found.append(tuple(rounded_up(size, SMALLEST_BUCKET, RUNGS) for size in most))
-    room = max(sum(history.rows), 1)
-    return [(rows, 1 - BY_ROWS * (sum(history.rows) - sum(rows)) / room) for rows in {*found}]
+        found += [rounded(map(max, zip(*runs[: len(runs) * part // 8]))) for part in (4, 7)]
+    room = sum(history.rows)
+    return [
+        (rows, 1 + BY_ROWS * (sum(rows) - room) / max(room, 1)) for rows in dict.fromkeys(found)
+    ]
 
 
 class Capacities:
@@ -53,16 +71,27 @@ class Capacities:
             sizes = pattern.at(capacity)
             self._largest_compiled = tuple(map(max, self._largest_compiled or sizes, sizes))
 
-    def _cover(self, pattern: Pattern) -> Symbols:
+    def _cover(self, pattern: Pattern, caution: float) -> Symbols:
         """Room for every size so far, and for those that are likely to follow."""
         found, before = {}, self._largest_compiled
         is_outgrown = any(size > room for size, room in zip(self._most, before))
-        for name, at, _ in pattern.symbols:
-            least, most = self._least[at], self._most[at]
-            room = most + (most - least) // self._count
+        for name, at, _ in pattern.anchors:
+            room = _likely_most(self._least[at], self._most[at], self._count, caution)
             room = max(room, int(before[at] * GROWTH)) if is_outgrown else room
-            found[name] = rounded_up(-(-room // pattern.terms[at].factor), SMALLEST, RUNGS)
+            found[name] = rounded_up(-(-room // pattern.terms[at].factor), SMALLEST, 2 * RUNGS)
         return found
+
+    def stretch(self, pattern: Pattern | None, caution: float) -> float:
+        """By what factor, at most, a symbol's room exceeds its largest value so far."""
+        if pattern is None:
+            return 1.0
+        return max(
+            map(
+                operator.truediv,
+                pattern.at(self._cover(pattern, caution)),
+                [max(n, 1) for n in self._most],
+            )
+        )
 
     def _is_affordable(self, work: Work, cover: Symbols) -> bool:
         return work.compiled(cover) <= AFFORDABLE * self._costliest
@@ -78,17 +107,24 @@ class Capacities:
 
     def holding(self, pattern: Pattern, work: Work, symbols: Symbols) -> Symbols:
         """A capacity for values that must be compiled now."""
-        cover = self._cover(pattern)
+        cover = self._cover(pattern, caution=1)
         return cover if self._is_affordable(work, cover) else self._around(work, symbols, cover)
 
     def candidates(
-        self, pattern: Pattern, work: Work, history: History
+        self, pattern: Pattern, wiring: Wiring, history: History, caution: float
     ) -> Iterator[tuple[Symbols, list[Run]]]:
         """Capacities, each with the recent runs that it holds."""
+        work = wiring.work
         values = {dense: pattern.solve(dense) for dense in {run.dense for run in history.recent}}
         solved = [(run, found) for run in history.recent if (found := values[run.dense])]
-        capacities = [cover := self._cover(pattern)]
+        capacities = [cover := self._cover(pattern, caution)]
         if len(solved) >= ENOUGH_RUNS or not self._is_affordable(work, cover):
             capacities += [self._around(work, each, cover) for _, each in solved[-MOST_TRIED:]]
+        # An array may shrink as a symbol grows, as `x[k:9]` does, so it is lengths that must fit.
+        needs = {dense: wiring.lengths_at(found) for dense, found in values.items() if found}
         for capacity in {tuple(each.values()): each for each in capacities}.values():
-            yield capacity, [run for run, s in solved if all(s[n] <= capacity[n] for n in s)]
+            room = wiring.lengths_at(capacity)
+            yield (
+                capacity,
+                [run for run, _ in solved if all(map(operator.le, needs[run.dense], room))],
+            )

@@ -38,11 +38,19 @@ class Term(NamedTuple):
         return size
 
 
+class Anchor(NamedTuple):
+    """A symbol, the position of the size that it is read off, and its least value."""
+
+    name: str
+    position: int
+    least: int
+
+
 class Pattern(NamedTuple):
-    """A term for each size. Each symbol is read off one position, and has a least value."""
+    """A term for each size, and an anchor for each symbol."""
 
     terms: tuple[Term, ...]
-    symbols: tuple[tuple[str, int, int], ...] = ()
+    anchors: tuple[Anchor, ...] = ()
 
     @classmethod
     def exact(cls, sizes: Sizes) -> Pattern:
@@ -53,13 +61,13 @@ class Pattern(NamedTuple):
 
     def solve(self, sizes: Sizes) -> Symbols | None:
         """The symbols' values that make the pattern these sizes, if there are any."""
-        values = {name: sizes[at] // self.terms[at].factor for name, at, _ in self.symbols}
-        in_range = all(least <= values[name] <= LARGEST for name, _, least in self.symbols)
+        values = {name: sizes[at] // self.terms[at].factor for name, at, _ in self.anchors}
+        in_range = all(least <= values[name] <= LARGEST for name, _, least in self.anchors)
         return values if in_range and self.at(values) == sizes else None
 
     def symbolic(self) -> tuple[Any, ...]:
         """The sizes, in JAX's symbols."""
-        return self.at(_jax_symbols(tuple((name, least) for name, _, least in self.symbols)))
+        return self.at(_jax_symbols(tuple((name, least) for name, _, least in self.anchors)))
 
 
 @functools.lru_cache(maxsize=256)
@@ -99,7 +107,7 @@ def common_pattern(samples: Sequence[Sizes], spatial: Sequence[bool], narrow: bo
     columns = list(zip(*samples))
     known: dict[Part, Sizes] = {}
     terms: dict[Sizes, Term] = {}
-    symbols: list[tuple[str, int, int]] = []
+    anchors: list[Anchor] = []
     for column in sorted(set(columns)):
         term = Term(column[0]) if len(set(column)) == 1 else _in_terms_of(column, known)
         if term is None:
@@ -107,9 +115,9 @@ def common_pattern(samples: Sequence[Sizes], spatial: Sequence[bool], narrow: bo
             factor = math.gcd(*column, 4 * STRIDE if narrow else STRIDE)
             factor = factor if narrow or (is_image and factor == STRIDE) else 1
             least = min(column) if narrow else min(*column, STRIDE if is_image else SMALLEST)
-            name = f"size{len(symbols)}"
+            name = f"size{len(anchors)}"
             known[name, 0] = tuple(size // factor for size in column)
             term = Term(factor, ((name, 0),))
-            symbols.append((name, columns.index(column), least // factor))
+            anchors.append(Anchor(name, columns.index(column), least // factor))
         terms[column] = term
-    return Pattern(tuple(terms[column] for column in columns), tuple(symbols))
+    return Pattern(tuple(terms[column] for column in columns), tuple(anchors))

@@ -11,7 +11,6 @@ import enum
 from collections.abc import Iterator
 
 from ...primitives.padding import CannotPad
-from ...primitives.work import Work
 from .. import explain
 from ..compiling import Compiler, Job, Target
 from ..executable import Call, Executable
@@ -23,7 +22,7 @@ from .pattern import Pattern
 from .sizes import Sizes
 from .traces import Traces
 
-MOST_COMPILED, MOST_SIZES = 32, 512
+MOST_COMPILED, MOST_CALLS = 32, 512
 # New code must save this share of all the time, which keeps rare sizes from being compiled.
 LEAST_SAVING = 0.05
 # Code is compiled once doing without it has cost as much as that will. Time in the interpreter
@@ -31,6 +30,7 @@ LEAST_SAVING = 0.05
 INTERPRETER_WEIGHT, FIRST_WEIGHT = 3, 30
 # How many runs of changing sizes it takes to guess their range.
 FEWEST_SAMPLES = 5
+MOST_CAUTION = 3
 LONGEST_REVIEW_RUNS, LONGEST_REVIEW_SECONDS = 1024, 2.0
 
 
@@ -58,7 +58,7 @@ class Policy:
         # Holding its job lets other spans that compute the same find the code.
         self._compiled: Recent[Job] = Recent(MOST_COMPILED)
         # By dense sizes: the compiled code that fits them, cheapest first.
-        self._calls: Recent[list[Call]] = Recent(MOST_SIZES)
+        self._calls: Recent[list[Call]] = Recent(MOST_CALLS)
         self._can_pad = True
         self._job: tuple[Job, float] | None = None
         # The run at which the next review is due, and the estimated seconds since the last one.
@@ -70,7 +70,8 @@ class Policy:
         history.make_room(rows)
         if self._job is not None:
             self._take_over(*self._job)
-        call = self._compiled_call(rows, dense) or self._on_a_miss(rows, dense)
+        call = self._compiled_call(rows, dense)
+        call = self._cheapest(call, dense) if call else self._on_a_miss(rows, dense)
         weight = INTERPRETER_WEIGHT if call.executable.capacity is None else 1
         history.add(Run(rows, dense, call.seconds, call.least_seconds, weight))
         self._capacities.note(dense, call.least_seconds)
@@ -91,6 +92,12 @@ class Policy:
                 self._compiled.use(call.executable)
                 return call
         return None
+
+    def _cheapest(self, compiled: Call, dense: Sizes) -> Call:
+        """Sizes that are far below the capacity run sooner in the interpreter."""
+        if self._waits or compiled.interpreted_seconds >= compiled.seconds:
+            return compiled
+        return self._traces.ready(self._history.rows, dense) or compiled
 
     def _on_a_miss(self, rows: Sizes, dense: Sizes) -> Call:
         why, room = explain.cause(self.inputs, self._last, (rows, dense)), self._history.rows
@@ -122,13 +129,17 @@ class Policy:
         history, pattern = self._history, self._traces.pattern
         if pattern and history.runs < FEWEST_SAMPLES:
             return
-        rooms = row_capacities(history)
+        # The slower the interpreter is beside compiled code, the more it costs to outgrow that.
+        caution = min(max(latest.interpreted_seconds / latest.least_seconds - 2, 0.5), MOST_CAUTION)
+        rooms = row_capacities(history, caution, self._capacities.stretch(pattern, caution))
         for dense, runs in history.repeated(only_frequent=bool(pattern and self._can_pad)).items():
             for rows, scale in rooms:
                 yield Target(rows, Pattern.exact(dense), {}), runs[-1].least_seconds * scale, runs
         if pattern and self._can_pad and latest.executable.pattern == pattern:
-            work: Work = latest.wiring.work
-            for capacity, runs in self._capacities.candidates(pattern, work, history):
+            work = latest.wiring.work
+            for capacity, runs in self._capacities.candidates(
+                pattern, latest.wiring, history, caution
+            ):
                 for rows, scale in rooms:
                     yield Target(rows, pattern, capacity), work.compiled(capacity) * scale, runs
 
@@ -158,13 +169,15 @@ class Policy:
             return None
 
     def _take_over(self, job: Job, cost: float) -> None:
-        if job.done() if self._mode is Mode.PROMPT else self._spent >= cost:
+        is_due = job.done() if self._mode is Mode.PROMPT else self._spent >= cost
+        if is_due and not job.cancelled():
             self._job = None
             self._adopt(job)
 
     def _adopt(self, job: Job) -> Executable:
         executable = job.result()
         self._compiled.add(executable, job)
+        self._history.rows = tuple(map(max, self._history.rows, executable.rows))
         self._capacities.compiled(executable.pattern, executable.capacity or {})
         self._calls.clear()
         self._history.restart()

@@ -22,8 +22,12 @@ from ...values.buckets import Capacity
 from ..evaluation import Pinned
 
 # A longer list of integers is a table, not a shape.
-MOST_SIZES = 8
+LONGEST_SHAPE = 8
 Sizes = tuple[int, ...]
+
+
+def _is_a_shape(known: Known) -> bool:
+    return known.dtype.kind == "i" and known.array.size <= LONGEST_SHAPE
 
 
 def _fixed(value: Any, replace: Any) -> Any:
@@ -36,7 +40,7 @@ def _fixed(value: Any, replace: Any) -> Any:
         attrs = [(k, _fixed(v, replace) if k in value.measured else v) for k, v in value.attrs]
         statics = [(at, _fixed(known, replace)) for at, known in value.statics]
         return dataclasses.replace(value, attrs=tuple(attrs), statics=tuple(statics))
-    if isinstance(value, Known) and value.dtype.kind == "i" and value.array.size <= MOST_SIZES:
+    if isinstance(value, Known) and (value.is_symbolic or _is_a_shape(value)):
         sizes = np.fromiter(map(replace, value.array.ravel().tolist()), object)
         return Known(sizes.reshape(value.array.shape), value.dtype)
     if type(value) is tuple:

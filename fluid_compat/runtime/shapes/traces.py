@@ -43,9 +43,14 @@ class Traces:
         trace = self._kept.use((rows, pattern))
         if trace is None:
             trace = self._kept.add((rows, pattern), self._compiler.trace(rows, pattern))
-            sizes = "any sizes" if pattern.symbols else "these sizes"
+            sizes = "any sizes" if pattern.anchors else "these sizes"
             explain.happened(self._inputs.span, f"traced for {sizes}", why)
         return Executable(rows, pattern, None, trace.wiring, trace.interpret).call_for(dense)
+
+    def ready(self, rows: Sizes, dense: Sizes) -> Call | None:
+        """The interpreter on the symbolic trace, if that needs no tracing."""
+        is_kept = (rows, self.pattern) in self._kept
+        return self._call(rows, self.pattern, dense, "") if self.pattern and is_kept else None
 
     def exact(self, rows: Sizes, dense: Sizes, why: str) -> Call:
         """The interpreter, on a trace of just these sizes."""
