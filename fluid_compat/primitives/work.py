@@ -18,8 +18,8 @@ LIKELY_PASSES = 24
 # Seconds for each call, equation, element written, and multiplication in a product.
 INTERPRETED = 1e-4, 5e-6, 1e-9, 4e-11
 COMPILED = 3e-5, 1e-7, 2e-10, 2.5e-11
-# Seconds for each compilation, and for each of its equations.
-COMPILING = 0.05, 3e-3
+# Seconds to compile each equation, and each distinct one: XLA compiles equal kernels once.
+COMPILING = 5e-4, 0.014
 # The share of a compiled run that masking its padding adds.
 MASKING = 0.1
 _CALLS, _EQUATIONS, _ELEMENTS, _PRODUCTS = range(4)
@@ -32,8 +32,13 @@ class Work:
         self._terms: dict[tuple[int, tuple[Any, ...]], float] = collections.defaultdict(float)
         self._count(_CALLS, ())
         self._add(trace, ())
-        equations = sum(len(each.equations) for each in trace.nested())
-        self.seconds_to_compile = COMPILING[0] + COMPILING[1] * equations
+        kernels = [
+            (equation.primitive, *(each.types[slot] for slot in equation.outputs))
+            for each in trace.nested()
+            for equation in each.equations
+            if equation.primitive.name not in VIEWS
+        ]
+        self.seconds_to_compile = COMPILING[0] * len(kernels) + COMPILING[1] * len({*kernels, ()})
 
     def _count(self, kind: int, factors: tuple[Any, ...]) -> None:
         symbolic = tuple(formula_of(size) for size in factors if is_symbolic(size))

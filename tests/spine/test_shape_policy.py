@@ -209,7 +209,7 @@ def test_a_reshape_that_comes_to_keep_the_rows_keeps_their_lod(exe):
 def test_a_slice_that_shrinks_as_its_start_grows_comes_to_be_compiled(
     exe, either_device, monkeypatch
 ):
-    monkeypatch.setattr(work, "COMPILING", (0.001, 0))
+    monkeypatch.setattr(work, "COMPILING", (0, 0.0001))
     start = fluid.data("start", [1], "int32")
     out, interpreted = L.reduce_sum(L.slice(fluid.data("x", [12]), [0], [start], [11])), []
     interpret = tracing.Trace.interpret
@@ -252,7 +252,7 @@ def test_an_op_that_takes_no_symbol_comes_to_be_traced_alone(exe, monkeypatch):
 
 def test_tighter_code_is_compiled_once_padding_has_cost_enough(exe, monkeypatch, capsys):
     monkeypatch.setenv("FLUID_COMPAT_EXPLAIN", "1")
-    monkeypatch.setattr(work, "COMPILING", (0.002, 0))
+    monkeypatch.setattr(work, "COMPILING", (0, 0.001))
     out = L.reduce_sum(L.tanh(fluid.data("x", [None, 4096])))
     for size in [*range(200, 240)] + [20] * 60:
         exe.run(None, {"x": ones(size, 4096)}, [out])
