@@ -41,6 +41,10 @@ def full_tracebacks() -> bool:
     return _is_on("TRACEBACK")
 
 
+def cpu_as_gpu() -> bool:
+    return os.environ.get("FLUID_COMPAT_CPU_AS_GPU") == "1"
+
+
 def kernels() -> str:
     return os.environ.get("FLUID_COMPAT_KERNELS") or "auto"
 

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from .. import settings
 from ..errors import FluidError
 
 # uv no longer downloads Python 3.7, so it helps only where one is installed.
@@ -39,7 +40,7 @@ def remembered() -> Path | None:
 
 def find(given: str | None) -> str:
     """The reference's Python: the one named, else the setting's, else the one built."""
-    given = given or os.environ.get("FLUID_COMPAT_REFERENCE")
+    given = given or settings.reference()
     if not given:
         if python := remembered():
             return str(python)
@@ -55,10 +56,10 @@ def find(given: str | None) -> str:
 
 def _call(command: Sequence[str | Path], say: Say) -> str:
     say("$ " + " ".join(map(str, command)))
-    settings = {
+    variables = {
         name: v for name, v in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")
     }
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=settings)
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=variables)
     if done.returncode:
         last = (done.stderr or done.stdout).strip().splitlines()[-8:]
         raise FluidError("\n".join([f"{Path(command[0]).name} failed:", *last]))

@@ -210,7 +210,15 @@ def increment(x: Array, *, step: float = 1.0) -> Array:
     return x + np.array(step).astype(x.dtype)
 
 
-@op("sum", "X*", infer=lambda terms: like_first(terms[0]), lod="X", rowwise="X", sparse=True)
+@op(
+    "sum",
+    "X*",
+    infer=lambda terms: like_first(terms[0]),
+    lod="X",
+    rowwise="X",
+    sparse=True,
+    sparse_tensors=True,
+)
 def add_all(terms: list[Value]) -> Value:
     terms = [term for term in terms if term is not None]
     if not terms:  # the gradients of a variable that only an untaken branch writes

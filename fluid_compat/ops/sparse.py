@@ -41,7 +41,7 @@ def _same_shape(x: Any, mask: Any) -> Spec:
     return Spec(tuple(map(max, x.shape, mask.shape)), x.dtype)
 
 
-@op("sparse_mask_as", "X Mask", infer=_same_shape)
+@op("sparse_mask_as", "X Mask", infer=_same_shape, sparse_tensors=True)
 def mask_as(x: Array, mask: Sparse, *, mask_as_repeated_gradient: bool = False) -> Sparse:
     """X at the mask's stored positions."""
     if isinstance(x, Sparse):
@@ -56,7 +56,7 @@ def mask_as(x: Array, mask: Sparse, *, mask_as_repeated_gradient: bool = False) 
     return mask.with_data(values)
 
 
-@op("sparse_to_dense", infer=like_first)
+@op("sparse_to_dense", infer=like_first, sparse_tensors=True)
 def to_dense(x: Sparse) -> Array:
     """The dense tensor."""
     pattern = x.pattern if _sparse(x).layout == "coo" else csr_pattern(*x.pattern, x.shape)
@@ -76,7 +76,7 @@ def _values_shape(x: Spec, *, dense_rank: int) -> Spec:
     return x.with_shape((-1, *x.shape[x.ndim - dense_rank :]))
 
 
-@op("sparse_values", infer=_values_shape)
+@op("sparse_values", infer=_values_shape, sparse_tensors=True)
 def values(x: Sparse, *, dense_rank: int = 0) -> Ragged:
     """The stored values. `dense_rank` serves only to give them a static shape."""
     return Ragged(_sparse(x).data, x.count)
@@ -86,7 +86,7 @@ def _part_shape(x: Spec, *, part: str) -> Spec:
     return Spec(_PARTS[part], np.dtype("int64"))
 
 
-@op("sparse_pattern", host=True, infer=_part_shape, choices={"part": _PARTS})
+@op("sparse_pattern", host=True, infer=_part_shape, choices={"part": _PARTS}, sparse_tensors=True)
 def pattern_part(x: Sparse, *, part: str) -> Array:
     """The indices, crows or cols, as int64."""
     return getattr(_sparse(x), part)().astype(np.int64)
@@ -96,13 +96,13 @@ def _stated_shape(*inputs: Spec, shape: Sequence[int]) -> Spec:
     return inputs[-1].with_shape(shape)
 
 
-@op("sparse_coo_tensor", "Indices Values", host=True, infer=_stated_shape)
+@op("sparse_coo_tensor", "Indices Values", host=True, infer=_stated_shape, sparse_tensors=True)
 def coo_tensor(indices: Array, values: Array, *, shape: Sequence[int]) -> Sparse:
     """A COO tensor from its parts."""
     return Sparse.coo(indices, values, shape)
 
 
-@op("sparse_csr_tensor", "Crows Cols Values", host=True, infer=_stated_shape)
+@op("sparse_csr_tensor", "Crows Cols Values", host=True, infer=_stated_shape, sparse_tensors=True)
 def csr_tensor(crows: Array, cols: Array, values: Array, *, shape: Sequence[int]) -> Sparse:
     """A CSR tensor from its parts."""
     return Sparse.csr(crows, cols, values, shape)
@@ -113,7 +113,7 @@ def _parts_gradient(*arguments: Value, shape: Sequence[int]) -> dict[str, Value]
     return {"Values": arguments[-1].values()}
 
 
-@op("sparse_to_coo", host=True, infer=like_first)
+@op("sparse_to_coo", host=True, infer=like_first, sparse_tensors=True)
 def to_coo(x: Array | Sparse, *, sparse_dim: int) -> Sparse:
     """A dense, CSR or COO tensor as COO."""
     if not isinstance(x, Sparse):
@@ -124,13 +124,13 @@ def to_coo(x: Array | Sparse, *, sparse_dim: int) -> Sparse:
     return Sparse.coo(coordinates, x.values(), x.shape)
 
 
-@op("sparse_to_csr", host=True, infer=like_first)
+@op("sparse_to_csr", host=True, infer=like_first, sparse_tensors=True)
 def to_csr(x: Array | Sparse) -> Sparse:
     """A dense, COO or CSR tensor as CSR."""
     return (x if isinstance(x, Sparse) else Sparse.from_dense(x, x.ndim)).as_csr()[0]
 
 
-@op("sparse_coalesce", host=True, infer=like_first)
+@op("sparse_coalesce", host=True, infer=like_first, sparse_tensors=True)
 def coalesce(x: Sparse) -> Sparse:
     """A COO tensor sorted, with repeated entries added up."""
     return _sparse(x).coalesced()[0]

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 
+from .. import settings
 from ..devices import current_device
 from ..errors import FluidError, located, user_origin, warn_once
 from ..systems import at_fork
@@ -104,7 +105,7 @@ def refusal_after_fork(what: str) -> FluidError:
 def gpus() -> list[Any]:
     """Raises if JAX's GPU build is installed and cannot start: the CPU is no stand-in then."""
     _Started.here = True
-    if _is_cpu_as_gpu():
+    if settings.cpu_as_gpu():
         return []
     if reason := cuda.start():
         message = f"CUDA did not start: {reason}\nTo run on the CPU, set JAX_PLATFORMS=cpu."
@@ -115,20 +116,16 @@ def gpus() -> list[Any]:
         return []
 
 
-def _is_cpu_as_gpu() -> bool:
-    return os.environ.get("FLUID_COMPAT_CPU_AS_GPU") == "1"
-
-
 def has_cuda() -> bool:
     """What a script that asks for CUDA is told."""
-    return _is_cpu_as_gpu() or bool(gpus())
+    return settings.cpu_as_gpu() or bool(gpus())
 
 
 @functools.cache
 def device_of(place: Place) -> Any:
     if not isinstance(place, Place):
         raise TypeError(f"expected fluid.CPUPlace() or fluid.CUDAPlace(n), not {place!r}")
-    if isinstance(place, CUDAPlace) and not _is_cpu_as_gpu():
+    if isinstance(place, CUDAPlace) and not settings.cpu_as_gpu():
         # By the GPU's own number: in a job, JAX shows a worker only those that it has selected.
         for device in gpus():
             if device.local_hardware_id == place._id:

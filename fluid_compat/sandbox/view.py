@@ -16,6 +16,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import settings
 from ..errors import FluidError
 from ..systems import ENDING_SIGNALS, end_group
 from . import confine, working_copy
@@ -31,11 +32,9 @@ def add_option(parser: argparse.ArgumentParser) -> None:
 
 def _caches(cwd: Path) -> Iterator[str]:
     """The folders that stay real, so that Paddle's data sets and compiled code are kept."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    compiled = os.environ.get("FLUID_COMPAT_CACHE") or home / "fluid-compat"
-    for path in ("~/.cache/paddle", compiled):
+    for path in filter(None, ("~/.cache/paddle", settings.cache_folder())):
         real = os.path.realpath(os.path.expanduser(path))
-        if path not in ("0", "off") and not cwd.is_relative_to(real):
+        if not cwd.is_relative_to(real):
             with contextlib.suppress(OSError):  # a cache is optional
                 os.makedirs(real, mode=0o700, exist_ok=True)
                 yield real

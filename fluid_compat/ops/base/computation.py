@@ -227,8 +227,9 @@ class Forward(Computation):
         inputs = list(inputs)
         for index, known in self.statics:
             inputs[index] = known.array
-        takes_sparse = self.name.startswith("sparse_") or self.name in ("sum", "assign")
-        if not takes_sparse and any(isinstance(value, Sparse) for value in inputs):
+        if not self.definition.sparse_tensors and any(
+            isinstance(value, Sparse) for value in inputs
+        ):
             raise TypeError("it takes dense tensors; call to_dense() or values() first")
         if not self.definition.sparse:
             inputs = [v.to_dense() if isinstance(v, SelectedRows) else v for v in inputs]

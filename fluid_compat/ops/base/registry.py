@@ -62,6 +62,7 @@ class OpDef:
     rowwise: str | Callable[..., str | None]
     ragged: frozenset[str]
     sparse: bool
+    sparse_tensors: bool
     host: bool
     effects: bool
     differentiable: bool
@@ -103,6 +104,7 @@ def op(
     rowwise: str | Callable[..., str | None] = "",
     ragged: str = "",
     sparse: bool = False,
+    sparse_tensors: bool = False,
     host: bool = False,
     effects: bool = False,
     differentiable: bool | None = None,
@@ -138,6 +140,7 @@ def op(
             rowwise=rowwise,
             ragged=frozenset(ragged.split()),
             sparse=sparse,
+            sparse_tensors=sparse_tensors,
             host=host,
             effects=effects,
             differentiable=as_in_paddle if differentiable is None else differentiable,

@@ -114,7 +114,7 @@ class _EagerOp:
         self.forward = Forward.of(definition, dict(attrs), input_counts, output_counts)
         self.slots = [slot.name for slot in definition.inputs if slot.name in inputs]
         self.operation = operation_for(self.forward, checked)
-        self.type, self.takes_sparse = op_type, op_type.startswith("sparse_")
+        self.type, self.takes_sparse = op_type, definition.sparse_tensors
 
     def __call__(self, *tensors: Tensor) -> list[Tensor]:
         lifted = []

@@ -120,8 +120,8 @@ class Folder:
         if saved <= 0 or len(members) < 2:
             return None
         # Among rotations of one cycle, take the one whose names belong together, then the latest.
-        kinship = len(naming.shared_words([member.stem for member in members]))
-        return Match((saved, kinship, runs[0].start), [run.start for run in runs], length, outputs)
+        shared = len(naming.shared_words([member.stem for member in members]))
+        return Match((saved, shared, runs[0].start), [run.start for run in runs], length, outputs)
 
     def _define(
         self, bodies: Sequence[list[Statement]], inputs: list[str], noun: str

@@ -1,4 +1,4 @@
-"""Workers say what they have come for before each exchange, in one small all-gather.
+"""Before each exchange, workers agree on which operation it is, in one small all-gather.
 
 So a worker that is out of step is named and does not hang the rest, and one worker alone can
 read a sharded table or save: the others answer from wherever they wait.
@@ -114,7 +114,7 @@ class Meetings:
             return rows
 
     def meet(self, purpose: Purpose, subject: int = 0, numbers: Sequence[int] = ()) -> np.ndarray:
-        """Wait until all have come for the same thing, and return each one's numbers."""
+        """Wait until all workers have announced the same operation, and return their numbers."""
         with self._lock:
             calls = self._past_steps(purpose, subject, numbers)
             while Purpose.SAVING in calls[:, 0] or Purpose.RESTING in calls[:, 0]:
