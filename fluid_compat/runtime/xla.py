@@ -12,11 +12,8 @@ from . import cuda
 from .places import is_on_cpu
 
 KEEPS_BARRIERS = "xla_disable_hlo_passes"
-# Steps run as fast with these settings of LLVM as with the default ones, and compile sooner.
-CPU_OPTIONS: dict[str, Any] = {
-    "xla_backend_optimization_level": 1,
-    "xla_llvm_disable_expensive_passes": True,
-}
+# Steps run as fast at this level of LLVM as at the default, and compile sooner.
+CPU_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 1}
 if jax.__version_info__ < (0, 12):
     # This XLA would remove our barriers before it fuses, which is when they matter.
     CPU_OPTIONS[KEEPS_BARRIERS] = "cse_barrier_expander"
