@@ -32,7 +32,7 @@ def add_option(parser: argparse.ArgumentParser) -> None:
 
 def _caches(cwd: Path) -> Iterator[str]:
     """The folders that stay real, so that Paddle's data sets and compiled code are kept."""
-    for path in filter(None, ("~/.cache/paddle", settings.cache_folder())):
+    for path in filter(None, (Path("~/.cache/paddle"), settings.cache_folder())):
         real = os.path.realpath(os.path.expanduser(path))
         if not cwd.is_relative_to(real):
             with contextlib.suppress(OSError):  # a cache is optional
