@@ -1,10 +1,13 @@
 """CPU time of the detection ops at the sizes of real models. It runs on real Paddle 1.8.5 too."""
 
+import os
 import time
 
 import numpy as np
 import paddle.fluid as fluid
 
+# These time compiled steps, so the first one waits for its code.
+os.environ.setdefault("FLUID_COMPAT_TIER", "whole")
 L, random = fluid.layers, np.random.RandomState(0)
 
 

@@ -1,5 +1,6 @@
 """What the Executor adds to a step, beside the same work as a bare `jax.jit` call."""
 
+import os
 import statistics
 import time
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from fluid_compat import fluid
 
+# These time compiled steps, so the first one waits for its code.
+os.environ.setdefault("FLUID_COMPAT_TIER", "whole")
 L = fluid.layers
 random = np.random.RandomState(0)
 

@@ -8,10 +8,14 @@ The first output's sum of squares is printed too, to show that all ran the same 
 """
 
 import argparse
+import os
 import statistics
 import time
 
 import numpy as np
+
+# These time compiled steps, so the first one waits for its code.
+os.environ.setdefault("FLUID_COMPAT_TIER", "whole")
 
 
 def on_onnx_runtime(arguments):

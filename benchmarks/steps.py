@@ -1,5 +1,6 @@
 """Timing training steps, for the benchmarks that run on real Paddle too."""
 
+import os
 import statistics
 import sys
 import time
@@ -7,6 +8,8 @@ import time
 import numpy as np
 import paddle.fluid as fluid
 
+# These time compiled steps, so the first one waits for its code.
+os.environ.setdefault("FLUID_COMPAT_TIER", "whole")
 L = fluid.layers
 RANDOM = np.random.RandomState(0)
 WARM_UP_STEPS, SECONDS = 5, 2.0
