@@ -291,7 +291,11 @@ def test_equal_layers_of_a_long_program_share_their_pieces(exe, traces, monkeypa
                 h = h + L.dropout(L.fc(h, 4, act="tanh"), 0.5)
             step = started(exe, L.mean(h))
             traces.clear()
-            assert step(x=ones(2, 4)) > min(step(x=ones(2, 4)) for _ in range(5))
+            names = [each.name for each in fluid.default_main_program().all_parameters()]
+            biases = [fluid.global_scope().find_var(name).get_tensor() for name in names[1::2]]
+            assert not np.any([*map(np.array, biases)])
+            step(x=ones(2, 4))
+            assert np.any([*map(np.array, biases)])
         return len(traces)
 
     assert traces_for(120) <= traces_for(30) + 3 <= 16
