@@ -26,7 +26,7 @@ from .recording import Json, RecordingError
 from .replay import Replay
 from .tensors import lod_tensor
 
-PREDICT = AnalysisPredictor._run
+PREDICT = AnalysisPredictor._results
 
 
 def _on_one_place(scope: Scope, place: Place) -> Execute:
@@ -46,7 +46,7 @@ class Hooks:
 
     def install(self, patch: Callable[[Any, str, Any], None] = setattr) -> None:
         patch(executor, "hook", self._guarded(self._run, Request.run))
-        patch(AnalysisPredictor, "_run", self._guarded(self._predict, PREDICT))
+        patch(AnalysisPredictor, "_results", self._guarded(self._predict, PREDICT))
         patch(Executor, "train_from_dataset", lambda *args, **kw: self._run_dataset(*args, **kw))
 
     def _guarded(self, compared: Callable[..., Any], plain: Callable[..., Any]) -> Any:
@@ -100,12 +100,13 @@ class Hooks:
             feed=feeds or feed, fetch_list=names, return_numpy=False
         ).run()
 
-    def _predict(self, predictor: Any, feed: Mapping[str, LoDTensor]) -> list[LoDTensor]:
+    def _predict(self, predictor: Any, feed: Mapping[str, LoDTensor]) -> dict[str, LoDTensor]:
         names, scope, place = predictor._fetches, predictor._scope, self._place or predictor._place
         run = self.replay.expect(names)
         run["loaded"] = list(run["before"])
         call = Call(predictor._program, feed, names, scope, place, _on_one_place(scope, place))
-        return [self._handed(*pair, False) for pair in zip(names, self.replay.follow(call))]
+        results = zip(names, self.replay.follow(call))
+        return {name: self._handed(name, stored, False) for name, stored in results}
 
     def _run_dataset(
         self,

@@ -68,10 +68,14 @@ class AnalysisPredictor:
         twin._own_state()
         return twin
 
-    def _run(self, feed: Mapping[str, LoDTensor]) -> None:
+    def _results(self, feed: Mapping[str, LoDTensor]) -> dict[str, LoDTensor]:
         names = list(self._outputs)
         results = run_program(self._program, self._scope, self._place, feed, names, False)
-        for tensor, result in zip(self._outputs.values(), results):
+        return dict(zip(names, results))
+
+    def _run(self, feed: Mapping[str, LoDTensor]) -> None:
+        for name, result in self._results(feed).items():
+            tensor = self._outputs[name]
             tensor.copy_from_cpu(np.asarray(result.value))
             tensor.set_lod(result.lod())
 
